@@ -1,0 +1,3 @@
+from srefuse.cli.main import main
+
+main()

@@ -1,0 +1,1 @@
+"""The `srefuse` command, one module for each subcommand."""

@@ -1,0 +1,35 @@
+"""srefuse: speaker verification and score fusion."""
+
+import importlib
+import sys
+
+from srefuse.errors import run_program, unknown
+
+# A command is the module of its name in this package, with main(arguments). It is imported only when called.
+COMMANDS = {
+    "run": "run the recipe",
+    "ablate": "run variants of a configuration and compare them",
+    "init": "make a copy of the recipe to edit",
+    "evaluate": "error rates and costs of score files",
+    "fuse": "train or apply a combiner of score files",
+    "export": "write a finished run's models as one movable folder",
+    "enroll": "store a speaker in an exported model",
+    "list": "list the enrolled speakers",
+    "remove": "remove an enrolled speaker",
+    "verify": "decide whether audio is of an enrolled speaker",
+}
+
+
+def dispatch() -> int | None:
+    name, *arguments = sys.argv[1:] or ["--help"]
+    if name in ("-h", "--help"):
+        print(f"usage: srefuse COMMAND [--help] ...\n\n{__doc__}\n")
+        print("\n".join(f"  {command:<10}{summary}" for command, summary in COMMANDS.items()))
+        return 0
+    if name not in COMMANDS:
+        raise unknown("command", name, COMMANDS)
+    return importlib.import_module(f"srefuse.cli.{name}").main(arguments)
+
+
+def main() -> None:
+    run_program(dispatch)

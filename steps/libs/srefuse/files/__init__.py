@@ -1,0 +1,1 @@
+"""File formats. Nothing here knows the numerical code."""

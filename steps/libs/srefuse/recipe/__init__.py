@@ -1,0 +1,1 @@
+"""What the steps share: configuration, artifacts and jobs."""
