@@ -1,0 +1,67 @@
+"""The layout of an alignment stream, and the phones that it is written in.
+
+A side's alignment is a matrix with a row for each phone, in time order:
+
+    start frame, phone, frames in state 1, in state 2, in state 3, word
+
+Frames count from the side's start, over all frames and not only speech. The rows leave no gap. `phone` indexes PHONES.
+`word` indexes the side's words, and is NO_WORD for silence and for speech that matches no word (NOISE).
+A side with no aligned word has no rows.
+"""
+
+from itertools import pairwise
+from typing import NamedTuple
+
+import numpy as np
+
+from srefuse.arrays import Array, Mask, Matrix, Vector
+
+# ARPAbet without stress, as in CMUdict.
+VOWELS = ("AA", "AE", "AH", "AO", "AW", "AY", "EH", "ER", "EY", "IH", "IY", "OW", "OY", "UH", "UW")
+SONORANTS = ("L", "M", "N", "NG", "R", "W", "Y")
+OBSTRUENTS = ("B", "CH", "D", "DH", "F", "G", "HH", "JH", "K", "P", "S", "SH", "T", "TH", "V", "Z", "ZH")
+PHONES = ("SIL", "NOISE", *VOWELS, *SONORANTS, *OBSTRUENTS)
+SILENCE, NOISE = 0, 1
+NO_WORD = -1
+
+IS_VOWEL = np.isin(PHONES, VOWELS)
+IS_OBSTRUENT = np.isin(PHONES, OBSTRUENTS)
+
+
+class Alignment(NamedTuple):
+    """Integer arrays with a row for each phone."""
+
+    start: Vector
+    phone: Vector
+    state_frames: Matrix  # (phones, 3); each is at least 1 inside a word
+    word: Vector
+
+    @classmethod
+    def unpack(cls, stream: Array) -> "Alignment":
+        rows = stream.reshape(-1, 6).astype(np.int64)
+        return cls(rows[:, 0], rows[:, 1], rows[:, 2:5], rows[:, 5])
+
+    def pack(self) -> Matrix:
+        return np.column_stack(self).astype(np.float32)
+
+    @property
+    def frames(self) -> Vector:
+        return self.state_frames.sum(axis=1)
+
+    @property
+    def is_vowel(self) -> Mask:
+        return IS_VOWEL[self.phone]
+
+    @property
+    def is_silence(self) -> Mask:
+        """Pauses. Two such rows never follow each other."""
+        return self.phone == SILENCE
+
+    @property
+    def in_word(self) -> Mask:
+        return self.word != NO_WORD
+
+    def word_rows(self) -> list[slice]:
+        """The rows of each aligned word. `phone[rows]` is the pronunciation that was chosen."""
+        edges = np.flatnonzero(np.diff(self.word, prepend=NO_WORD, append=NO_WORD)).tolist()
+        return [slice(first, last) for first, last in pairwise(edges) if self.word[first] != NO_WORD]
