@@ -1,0 +1,166 @@
+"""Diagonal-covariance Gaussian mixtures, as blocked float32 matrix products."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from srefuse.arrays import Matrix, Model, Vector
+
+BLOCK_VALUES = 2**18  # frames x components held at once: about what the processor's cache takes
+LOG_FLOOR = np.float32(-50)  # smaller posteriors would become denormal numbers, which are slow
+MIN_COUNT = 1e-3
+MIN_FRAMES_PER_COMPONENT = 100
+
+
+@dataclass
+class Statistics:
+    """Sums over frames, weighted by posterior. counts: (components,); sums and squares: (components, dimensions)."""
+
+    counts: Vector
+    sums: Matrix
+    squares: Matrix
+    log_likelihood: Vector
+
+    def __add__(self, other: "Statistics") -> "Statistics":
+        return Statistics(
+            *(mine + theirs for mine, theirs in zip(vars(self).values(), vars(other).values(), strict=True))
+        )
+
+
+@dataclass
+class Gmm:
+    """weights: (components,); means and variances: (components, dimensions)."""
+
+    weights: Vector
+    means: Matrix
+    variances: Matrix
+
+    @classmethod
+    def from_model(cls, model: Model, prefix: str = "") -> "Gmm":
+        return cls(model[f"{prefix}weights"], model[f"{prefix}means"], model[f"{prefix}variances"])
+
+    def to_model(self, prefix: str = "") -> Model:
+        return {f"{prefix}weights": self.weights, f"{prefix}means": self.means, f"{prefix}variances": self.variances}
+
+    @cached_property
+    def deviations(self) -> Matrix:
+        return np.sqrt(self.variances).astype(np.float32)
+
+    @cached_property
+    def coefficients(self) -> Matrix:
+        """(components, 1 + 2 dimensions). Its product with `expand(frames)` is log(weight x density)."""
+        precisions = 1 / self.variances
+        offsets = np.log(self.weights) - 0.5 * (np.log(2 * np.pi * self.variances) + self.means**2 * precisions).sum(1)
+        return np.column_stack([offsets, self.means * precisions, -0.5 * precisions]).astype(np.float32)
+
+    def _blocks(self, frames: Matrix) -> Iterator[Matrix]:
+        size = min(max(BLOCK_VALUES // len(self.weights), 256), 2048)
+        return (expand(frames[start : start + size]) for start in range(0, len(frames), size))
+
+    def _posteriors(self, expanded: Matrix) -> tuple[Matrix, Vector, Vector]:
+        """Unnormalised posteriors (components, frames), their totals, and each frame's log likelihood."""
+        joint = self.coefficients @ expanded.T
+        peak = joint.max(axis=0)
+        joint -= peak
+        np.exp(np.maximum(joint, LOG_FLOOR, out=joint), out=joint)
+        totals = np.ones(len(joint), np.float32) @ joint
+        return joint, totals, peak + np.log(totals)
+
+    def log_likelihoods(self, frames: Matrix) -> Vector:
+        return np.concatenate([np.zeros(0)] + [self._posteriors(block)[2] for block in self._blocks(frames)])
+
+    def statistics(self, frames: Matrix, squares: bool = True) -> Statistics:
+        """Without `squares`, that field has no columns and the work is a quarter less."""
+        dimensions = self.means.shape[1]
+        moments = np.zeros((len(self.weights), 1 + dimensions * (2 if squares else 1)))
+        log_likelihood = np.zeros(())
+        for block in self._blocks(frames):
+            posteriors, totals, frame_likelihoods = self._posteriors(block)
+            moments += posteriors @ (block[:, : moments.shape[1]] / totals[:, None])
+            log_likelihood += frame_likelihoods.sum(dtype=np.float64)
+        return Statistics(moments[:, 0], moments[:, 1 : 1 + dimensions], moments[:, 1 + dimensions :], log_likelihood)
+
+    def top_components(self, frames: Matrix, count: int) -> tuple[Matrix, Matrix]:
+        """Each frame's best components and their log(weight x density), both (frames, count), best first."""
+        count = min(count, len(self.weights))
+        indices = np.empty((len(frames), count), np.int64)
+        values = np.empty((len(frames), count), np.float32)
+        start = 0
+        for block in self._blocks(frames):
+            joint = block @ self.coefficients.T
+            rows = np.arange(len(block))
+            for rank in range(count):  # a few vectorised argmax passes beat a partition
+                best = joint.argmax(axis=1)
+                indices[start + rows, rank], values[start + rows, rank] = best, joint[rows, best]
+                joint[rows, best] = -np.inf
+            start += len(block)
+        return indices, values
+
+    def reestimated(self, statistics: Statistics, variance_floor: Vector | float) -> "Gmm":
+        """The M-step. A component with next to no frames keeps its place."""
+        counts = statistics.counts[:, None] + MIN_COUNT
+        means = (statistics.sums + MIN_COUNT * self.means) / counts
+        squares = (statistics.squares + MIN_COUNT * (self.variances + self.means**2)) / counts
+        return Gmm(counts[:, 0] / counts.sum(), means, np.maximum(squares - means**2, variance_floor))
+
+    def mean_offsets(self, counts: Vector, sums: Matrix, relevance: float) -> Matrix:
+        """How far MAP adaptation moves each mean, in standard deviations (Reynolds et al. 2000)."""
+        return ((sums - counts[:, None] * self.means) / ((counts[:, None] + relevance) * self.deviations)).astype("f4")
+
+    def adapted(self, statistics: Statistics, relevance: float) -> "Gmm":
+        """MAP adaptation of the means and the variances."""
+        counts = statistics.counts[:, None] + relevance
+        means = (statistics.sums + relevance * self.means) / counts
+        squares = (statistics.squares + relevance * (self.variances + self.means**2)) / counts
+        return Gmm(self.weights, means, np.maximum(squares - means**2, 0.01 * self.variances))
+
+    def split(self, components: int, rng: np.random.Generator) -> "Gmm":
+        """Grow to `components`, at most twice as many, by splitting the heaviest."""
+        heaviest = np.argsort(-self.weights, kind="stable")[: components - len(self.weights)]
+        shift = np.zeros_like(self.means)
+        shift[heaviest] = 0.2 * self.deviations[heaviest] * rng.choice([-1, 1], shift[heaviest].shape)
+        weights = self.weights.copy()
+        weights[heaviest] /= 2
+        return Gmm(
+            np.concatenate([weights, weights[heaviest]]),
+            np.concatenate([self.means + shift, (self.means - shift)[heaviest]]),
+            np.concatenate([self.variances, self.variances[heaviest]]),
+        )
+
+
+def expand(frames: Matrix) -> Matrix:
+    """Rows [1, x, x squared]."""
+    dimensions = frames.shape[1]
+    expanded = np.empty((len(frames), 1 + 2 * dimensions), np.float32)
+    expanded[:, 0] = 1
+    expanded[:, 1 : 1 + dimensions] = frames
+    expanded[:, 1 + dimensions :] = np.square(frames)
+    return expanded
+
+
+def components_for(frames: int, wanted: int) -> int:
+    """`wanted`, or the largest power of two that so many frames can train."""
+    affordable = max(frames // MIN_FRAMES_PER_COMPONENT, 1)
+    return wanted if wanted <= affordable else 1 << (affordable.bit_length() - 1)
+
+
+def variance_floor_for(frames: Matrix) -> Vector:
+    return 0.01 * frames.var(axis=0, dtype=np.float64) + 1e-10
+
+
+def train_gmm(frames: Matrix, components: int, iterations: int, variance_floor: Vector | float | None = None) -> Gmm:
+    """Grow from one Gaussian by splitting, each size on just enough frames, then run EM on them all."""
+    rng = np.random.default_rng(0)
+    floor = variance_floor_for(frames) if variance_floor is None else variance_floor
+    frames = frames[rng.permutation(len(frames))]
+    gmm = Gmm(np.ones(1), frames.mean(axis=0, dtype=np.float64)[None], np.maximum(frames.var(axis=0), floor)[None])
+    while len(gmm.weights) < components:
+        gmm = gmm.split(min(2 * len(gmm.weights), components), rng)
+        sample = frames[: max(50 * len(gmm.weights), 10_000)]
+        for _ in range(4):
+            gmm = gmm.reestimated(gmm.statistics(sample), floor)
+    for _ in range(iterations):
+        gmm = gmm.reestimated(gmm.statistics(frames), floor)
+    return gmm
