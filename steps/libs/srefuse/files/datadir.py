@@ -1,0 +1,189 @@
+"""A Kaldi data directory with an SRE-style protocol. Tables are read, and checked against each other, on first use."""
+
+from collections.abc import Collection
+from functools import cached_property
+from pathlib import Path
+from typing import NamedTuple
+
+from srefuse.arrays import Vector
+from srefuse.errors import unknown
+from srefuse.files import tables
+from srefuse.files.audio import Source
+from srefuse.files.ctm import CHANNELS
+from srefuse.files.problems import Problems, gathering
+from srefuse.files.tables import Table, clean_id, parse_seconds
+
+GENDERS = {"m": "m", "male": "m", "man": "m", "f": "f", "female": "f", "woman": "f"}
+CHANNEL_NAMES = CHANNELS | {"mix": "mix"}
+
+
+class Segment(NamedTuple):
+    recording: str
+    start: float
+    end: float | None  # None: to the recording's end
+
+
+def listed_files(folder: Path) -> list[Path]:
+    """The folder's tables, without hidden files and editors' backups."""
+    files = folder.iterdir() if folder.is_dir() else ()
+    return sorted(p for p in files if p.is_file() and p.name[0] != "." and not p.name.endswith(("~", ".bak", ".orig")))
+
+
+class DataDir:
+    """A faulty table raises an InputError when it is first read or, given `problems`, is listed there.
+
+    utt2spk says which utterances there are. Other tables may hold more, so removing its line removes an utterance.
+    """
+
+    def __init__(self, path: Path | str, problems: Problems | None = None) -> None:
+        self.path = Path(path)
+        self.name = self.path.name
+        self.problems = problems
+
+    def has(self, table: str) -> bool:
+        return (self.path / table).exists()
+
+    @cached_property
+    def speaker(self) -> Table:
+        with gathering(self.problems) as found:
+            known_faults = len(found)
+            table = tables.read_names(self.path / "utt2spk", found)
+            if not table and len(found) == known_faults:
+                found.add(f"{table.path} is empty")
+        return table
+
+    @cached_property
+    def utterances(self) -> list[str]:
+        return sorted(self.speaker)
+
+    @cached_property
+    def gender(self) -> dict[str, str]:
+        if not self.has("spk2gender"):
+            return dict.fromkeys(self.utterances, "u")
+        with gathering(self.problems) as found:
+            table = tables.read_table(self.path / "spk2gender", found, spaced_keys=True)
+            genders = _translate(table, GENDERS, "a gender: write m or f", found)
+            for speaker in sorted(set(self.speaker.values()) - table.keys()):
+                found.add(f"{table.path} lacks speaker '{speaker}' of utt2spk", f"{table.path} lacks")
+        return {utterance: genders.get(self.speaker[utterance], "u") for utterance in self.utterances}
+
+    @cached_property
+    def handset(self) -> dict[str, str]:
+        """It may cover only some utterances."""
+        return {utterance: name.lower() for utterance, name in self._optional("utt2handset").items()}
+
+    @cached_property
+    def session(self) -> dict[str, str]:
+        return self._optional("utt2session")
+
+    @cached_property
+    def duration(self) -> dict[str, float]:
+        with gathering(self.problems) as found:
+            table = tables.read_table(self.path / "utt2dur", found)
+            seconds = {utterance: parse_seconds(text) for utterance, text in table.items()}
+            for utterance in table:
+                if not seconds[utterance] >= 0:
+                    found.add(f"{table.where(utterance)}: '{table[utterance]}' is not a time", f"{table.path} form")
+            return {utterance: seconds[utterance] for utterance in self._covered(table, found)}
+
+    @cached_property
+    def locations(self) -> Table:
+        """wav.scp as it is written."""
+        return tables.read_table(self.path / "wav.scp", self.problems)
+
+    @cached_property
+    def segment_lines(self) -> Table:
+        """The segments file, with each value as `recording start end`; empty if there is none."""
+        table = Table(self.path / "segments")
+        with gathering(self.problems) as found:
+            for number, fields in tables.read_rows(table.path, found, 4) if self.has("segments") else ():
+                where = f"{table.path}:{number}"
+                if len(fields) != 4:
+                    hint = "; name channels in reco2channel" if len(fields) == 5 else ""
+                    found.add(f"{where}: expected 'utterance recording start end'{hint}", f"{table.path} form")
+                    continue
+                start, end = map(parse_seconds, fields[2:])
+                if not (start >= 0 and (end > start or end == -1)):
+                    message = f"{where}: '{fields[2]} {fields[3]}' is not a start and a later end, in seconds"
+                    found.add(message, f"{table.path} times")
+                    start, end = 0.0, -1.0
+                table.put(number, clean_id(fields[0]), f"{clean_id(fields[1])} {start} {end}", found)
+        return table
+
+    @cached_property
+    def segment(self) -> dict[str, Segment]:
+        with gathering(self.problems) as found:
+            if not self.has("segments"):
+                return {utterance: Segment(utterance, 0.0, None) for utterance in self._covered(self.locations, found)}
+            table, segments = self.segment_lines, {}
+            for utterance in self._covered(table, found):
+                recording, start, end = table[utterance].split()
+                if recording in self.locations:
+                    segments[utterance] = Segment(recording, float(start), None if float(end) < 0 else float(end))
+                else:
+                    message = f"{table.where(utterance)}: recording '{recording}' is not in wav.scp"
+                    found.add(message, f"{table.path} recording")
+        return segments
+
+    @cached_property
+    def source(self) -> dict[str, Source]:
+        channels: dict[str, str] = {}
+        if self.has("reco2channel"):
+            with gathering(self.problems) as found:
+                table = tables.read_table(self.path / "reco2channel", found, spaced_keys=True)
+                channels = _translate(table, CHANNEL_NAMES, "a channel: write A, B or mix", found)
+        recordings = sorted({segment.recording for segment in self.segment.values()})
+        return {recording: Source(self.locations[recording], channels.get(recording)) for recording in recordings}
+
+    @cached_property
+    def enrolments(self) -> dict[str, dict[str, list[str]]]:
+        enrolments = {}
+        with gathering(self.problems) as found:
+            for path in listed_files(self.path / "enroll"):
+                table = tables.read_lists(path, found, members=self.speaker)
+                enrolments[path.name] = {model: table[model].split() for model in sorted(table)}
+                for model, utterances in enrolments[path.name].items():
+                    for utterance in utterances:
+                        if utterance not in self.speaker:
+                            found.add(f"{table.where(model)}: utterance '{utterance}' is not in utt2spk", f"{path} utt")
+        return enrolments
+
+    @cached_property
+    def conditions(self) -> list[str]:
+        return [path.name for path in listed_files(self.path / "trials")]
+
+    def enrolment_kind(self, condition: str) -> str:
+        """The file of enroll/ that a condition's name starts with."""
+        kinds = [kind for kind in self.enrolments if condition.startswith(f"{kind}-")]
+        return max(kinds, key=len, default=condition.partition("-")[0])
+
+    def trials(self, condition: str) -> tuple[list[str], list[str], Vector]:
+        """(models, tests, labels) in the list's order. Labels are int8: 1 target, 0 nontarget, -1 unknown."""
+        if condition not in self.conditions:
+            raise unknown(f"condition of {self.path}", condition, self.conditions)
+        path, kind = self.path / "trials" / condition, self.enrolment_kind(condition)
+        with gathering(self.problems) as found:
+            if "-" not in condition:
+                found.add(f"{path}: name a trial list <enrolment>-<test>, such as 1side-1side")
+            elif kind not in self.enrolments:
+                found.add(f"{path} needs the models in {self.path / 'enroll' / kind}, which is missing")
+            return tables.read_trials(path, found, models=self.enrolments.get(kind), tests=self.speaker)
+
+    def _optional(self, name: str) -> dict[str, str]:
+        table = tables.read_names(self.path / name, self.problems) if self.has(name) else {}
+        return {utterance: table[utterance] for utterance in self.utterances if utterance in table}
+
+    def _covered(self, table: Table, found: Problems) -> Collection[str]:
+        """The utterances that the table has. Each other one is a fault."""
+        for utterance in self.utterances:
+            if utterance not in table:
+                message = f"{self.speaker.where(utterance)}: utterance '{utterance}' is not in {table.path.name}"
+                found.add(message, f"{table.path} lacks")
+        return [utterance for utterance in self.utterances if utterance in table]
+
+
+def _translate(table: Table, spellings: dict[str, str], expected: str, found: Problems) -> dict[str, str]:
+    for key, value in table.items():
+        if value.lower() not in spellings:
+            found.add(f"{table.where(key)}: '{value}' is not {expected}", f"{table.path} value")
+    return {key: spellings[value.lower()] for key, value in table.items() if value.lower() in spellings}

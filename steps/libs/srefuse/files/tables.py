@@ -1,0 +1,249 @@
+"""Kaldi's text tables, read as people really save them and written clean.
+
+Every reader takes an optional `Problems`. With one, it adds its faults there and returns the good lines.
+Without one, it raises a single InputError that lists them all.
+"""
+
+import csv
+import re
+import unicodedata
+from collections.abc import Container, Iterable, Iterator, Mapping
+from pathlib import Path
+
+import numpy as np
+
+from srefuse.arrays import Vector
+from srefuse.files.atomic import write_text
+from srefuse.files.problems import Problems, gathering
+
+MAX_LINE = 10_000_000  # characters; a line of spk2utt can be long
+MAX_TABLE_BYTES = 2 << 30
+MAX_TRIALS = 10_000_000  # in one list
+
+LABELS = (
+    dict.fromkeys(["target", "tgt", "tar", "1", "true", "t", "yes", "same"], 1)
+    | dict.fromkeys(["nontarget", "non-target", "non_target", "nontgt", "nontar", "non", "0", "-1"], 0)
+    | dict.fromkeys(["imp", "impostor", "imposter", "false", "f", "no", "different"], 0)
+    | dict.fromkeys(["unknown", "?", "-"], -1)
+)
+LABEL_NAMES = {1: "target", 0: "nontarget", -1: "unknown"}
+
+# Quotes count only around a whole field, so O'Brien is a name.
+FIELD = re.compile(r""""([^"]+)"(?=\s|$)|'([^']+)'(?=\s|$)|(\S+)""")
+CONTROL = re.compile(r"[\x00-\x08\x0e-\x1b\x7f]")
+
+
+def clean_id(name: str) -> str:
+    """One spelling of a name as a Kaldi id: composed accents, and _ for white space."""
+    return unicodedata.normalize("NFC", "_".join(name.split()))
+
+
+def unquote(text: str) -> str:
+    is_quoted = len(text) > 2 and text[0] in "\"'" and text.find(text[0], 1) == len(text) - 1
+    return text[1:-1] if is_quoted else text
+
+
+def read_text(path: Path, problems: Problems) -> str:
+    """The file with LF line ends, or "" if it cannot be a table."""
+    try:
+        if path.stat().st_size > MAX_TABLE_BYTES:
+            problems.add(f"{path} is larger than {MAX_TABLE_BYTES >> 30} GiB, the limit for a table")
+            return ""
+        text = path.read_text(encoding="utf-8-sig")
+    except UnicodeDecodeError as error:
+        line = error.object.count(b"\n", 0, error.start) + 1
+        problems.add(f"{path}:{line}: this is not UTF-8 text; save the file as UTF-8")
+        return ""
+    except OSError as error:
+        problems.add(f"{path}: {error.strerror}")
+        return ""
+    if control := CONTROL.search(text):
+        line = text.count("\n", 0, control.start()) + 1
+        problems.add(f"{path}:{line}: control character {control.group()!r}; save the file as UTF-8 text")
+        return ""
+    return text
+
+
+def numbered_lines(path: Path, problems: Problems, text: str | None = None) -> list[tuple[int, str]]:
+    """The lines that hold data, stripped. A spreadsheet's commas or semicolons become tabs."""
+    lines = []
+    for number, line in enumerate((read_text(path, problems) if text is None else text).split("\n"), 1):
+        line = line.strip().lstrip("\ufeff")  # files joined by cat keep each one's byte-order mark
+        if len(line) > MAX_LINE:
+            problems.add(f"{path}:{number}: the line is longer than {MAX_LINE:,} characters", f"{path} long")
+        elif line.strip(',;" \t') and not line.startswith(("#", ";;")):
+            lines.append((number, line))
+    for separator in ";,":
+        if lines and all(separator in line.split(maxsplit=1)[0] for _, line in lines):
+            try:
+                cells = [next(csv.reader([line], delimiter=separator, skipinitialspace=True)) for _, line in lines]
+            except csv.Error:
+                break
+            return [(number, "\t".join(row).strip()) for (number, _), row in zip(lines, cells, strict=True)]
+    return lines
+
+
+def split_fields(line: str, count: int = 0) -> list[str]:
+    """Fields may be quoted. Tabs alone separate them where only that gives the expected `count`."""
+    fields = ["".join(match) for match in FIELD.findall(line)] if '"' in line or "'" in line else line.split()
+    if len(fields) > count > 0:
+        cells = [unquote(cell.strip()) for cell in line.split("\t") if cell.strip()]
+        if len(cells) == count:
+            return cells
+    return fields
+
+
+def read_rows(path: Path, problems: Problems, count: int = 0) -> Iterator[tuple[int, list[str]]]:
+    """(line number, fields) of each line that holds data."""
+    for number, line in numbered_lines(path, problems):
+        yield number, split_fields(line, count)
+
+
+class Table(dict[str, str]):
+    """{key: value}, which remembers where each key stood."""
+
+    def __init__(self, path: Path) -> None:
+        super().__init__()
+        self.path = path
+        self.line: dict[str, int] = {}
+
+    def where(self, key: str) -> str:
+        return f"{self.path}:{self.line[key]}"
+
+    def put(self, number: int, key: str, value: str, problems: Problems) -> None:
+        """A line that merely repeats another is harmless."""
+        if self.setdefault(key, value) != value:
+            message = f"{self.path}:{number}: '{key}' is repeated, and line {self.line[key]} gives it another value"
+            problems.add(message, f"{self.path} repeated")
+        self.line.setdefault(key, number)
+
+
+def read_table(path: Path, problems: Problems | None = None, *, spaced_keys: bool = False) -> Table:
+    """Lines of `key value`. The value is the rest of the line or, with `spaced_keys`, its last field."""
+    table = Table(path)
+    with gathering(problems) as found:
+        for number, line in numbered_lines(path, found):
+            fields = split_fields(line, 2)
+            if len(fields) < 2:
+                found.add(f"{path}:{number}: expected an id and a value, found only '{line}'", f"{path} short")
+                continue
+            if spaced_keys or len(fields) == 2:
+                key, value = " ".join(fields[:-1]), fields[-1]
+            else:
+                key = fields[0]
+                value = line[len(key) + (0 if line.startswith(key) else 2) :].strip()
+            table.put(number, clean_id(key), value, found)
+    return table
+
+
+def read_names(path: Path, problems: Problems | None = None) -> Table:
+    """A table whose values are ids too, such as utt2spk."""
+    table = read_table(path, problems)
+    table.update({key: clean_id(value) for key, value in table.items()})
+    return table
+
+
+def read_lists(path: Path, problems: Problems | None = None, *, members: Container[str] = ()) -> Table:
+    """Lines of `key id...`, with the ids joined by spaces. Further lines of a key add to it.
+
+    A key may hold unquoted spaces, as a person's name does, if `members` tells where the ids begin.
+    """
+    table, lists = Table(path), dict[str, dict[str, None]]()
+    with gathering(problems) as found:
+        for number, fields in read_rows(path, found):
+            if len(fields) < 2:
+                found.add(f"{path}:{number}: '{fields[0]}' lists no utterances", f"{path} short")
+                continue
+            width = next((n for n in range(1, len(fields)) if clean_id(fields[n]) in members), 1)
+            key = clean_id(" ".join(fields[:width]))
+            lists.setdefault(key, {}).update(dict.fromkeys(map(clean_id, fields[width:])))
+            table.line.setdefault(key, number)
+    table.update({key: " ".join(ids) for key, ids in lists.items()})
+    return table
+
+
+def read_trials(
+    path: Path,
+    problems: Problems | None = None,
+    *,
+    models: Container[str] | None = None,
+    tests: Container[str] | None = None,
+) -> tuple[list[str], list[str], Vector]:
+    """Lines of `model test [label]`, in the file's order. Labels are int8: 1 target, 0 nontarget, -1 unknown.
+
+    Where `models` or `tests` are given, a trial must name one of them.
+    """
+    with gathering(problems) as found:
+        text = read_text(path, found)
+        if text.count("\n") > MAX_TRIALS:
+            found.add(f"{path} has more than {MAX_TRIALS:,} lines, the limit for a trial list")
+            text = ""
+        if clean := _clean_trials(text, models, tests):
+            return clean
+        trials: dict[tuple[str, str], int] = {}
+        for number, line in numbered_lines(path, found, text):
+            model, test, label, fault = _trial(split_fields(line, 3), tests)
+            if fault:
+                found.add(f"{path}:{number}: {fault}, found '{line}'", f"{path} form")
+            elif models is not None and model not in models:
+                found.add(f"{path}:{number}: model '{model}' is not enrolled", f"{path} model")
+            elif tests is not None and test not in tests:
+                found.add(f"{path}:{number}: utterance '{test}' is not in utt2spk", f"{path} test")
+            elif trials.setdefault((model, test), label) != label:
+                found.add(f"{path}:{number}: trial '{model} {test}' is repeated with another label", f"{path} repeated")
+    return [model for model, _ in trials], [test for _, test in trials], np.array(list(trials.values()), np.int8)
+
+
+def _trial(fields: list[str], tests: Container[str] | None) -> tuple[str, str, int, str]:
+    """(model, test, label, fault). Read from the right, since a model's name may hold spaces."""
+    label = -1
+    if len(fields) > 2 and fields[-1].lower() in LABELS:
+        label, fields = LABELS[fields[-1].lower()], fields[:-1]
+    elif len(fields) < 2 or (len(fields) > 2 and clean_id(fields[-1]) not in (tests or ())):
+        return "", "", label, "expected 'model utterance target|nontarget'"
+    return clean_id(" ".join(fields[:-1])), clean_id(fields[-1]), label, ""
+
+
+def _clean_trials(
+    text: str, models: Container[str] | None, tests: Container[str] | None
+) -> tuple[list[str], list[str], Vector] | None:
+    """The usual, faultless list, without a step of Python for each line; None for any other."""
+    if not text.isascii() or any(mark in text for mark in "\"'#,;"):
+        return None
+    words = text.replace("\n", " ; ").split()
+    count = len(words) // 4
+    model, test, label, ends = (words[column::4] for column in range(4))
+    if len(words) % 4 or not ends.count(";") == text.count("\n") == count or not set(label) <= LABELS.keys():
+        return None
+    if len(set(map(" ".join, zip(model, test, strict=True)))) < count:
+        return None
+    for names, known in ((model, models), (test, tests)):
+        if known is not None and not all(name in known for name in set(names)):
+            return None
+    return model, test, np.fromiter(map(LABELS.__getitem__, label), np.int8, count)
+
+
+def format_table(table: Mapping[str, object]) -> str:
+    """Sorted as under LC_ALL=C: code points order as their UTF-8 bytes do."""
+    return "".join(f"{key} {table[key]}\n" for key in sorted(table))
+
+
+def format_trials(models: Iterable[str], tests: Iterable[str], labels: Iterable[int]) -> str:
+    return "".join(f"{m} {t} {LABEL_NAMES[label]}\n" for m, t, label in zip(models, tests, labels, strict=True))
+
+
+def write_table(path: Path, table: Mapping[str, object]) -> None:
+    write_text(path, format_table(table))
+
+
+def write_lists(path: Path, lists: Mapping[str, Iterable[str]]) -> None:
+    write_table(path, {key: " ".join(ids) for key, ids in lists.items()})
+
+
+def parse_seconds(text: str) -> float:
+    """A time, with a decimal point or comma; NaN, which fails every comparison, if it is none."""
+    try:
+        seconds = float(text.replace(",", "."))
+    except ValueError:
+        return float("nan")
+    return seconds if abs(seconds) < 1e9 else float("nan")
