@@ -8,9 +8,9 @@ from typing import Any, NamedTuple
 import numpy as np
 import soundfile
 import soxr
-from demo_text import draw_habits, talk
 from scipy.signal import butter, sosfilt
 
+from demo_text import draw_habits, talk
 from srefuse.arrays import RATE, Vector
 from srefuse.errors import InputError
 from srefuse.files.atomic import write_text

@@ -3,9 +3,9 @@ from collections import Counter
 import numpy as np
 import pytest
 import soundfile
+
 from demo_text import draw_habits, talk
 from prepare_demo import build
-
 from srefuse.errors import InputError
 
 SMALL = {"demo_scale": 0.1}
