@@ -60,11 +60,7 @@ class DataDir:
     def gender(self) -> dict[str, str]:
         if not self.has("spk2gender"):
             return dict.fromkeys(self.utterances, "u")
-        with gathering(self.problems) as found:
-            table = tables.read_table(self.path / "spk2gender", found, spaced_keys=True)
-            genders = _translate(table, GENDERS, "a gender: write m or f", found)
-            for speaker in sorted(set(self.speaker.values()) - table.keys()):
-                found.add(f"{table.path} lacks speaker '{speaker}' of utt2spk", f"{table.path} lacks")
+        genders = read_genders(self.path / "spk2gender", set(self.speaker.values()), self.problems)
         return {utterance: genders.get(self.speaker[utterance], "u") for utterance in self.utterances}
 
     @cached_property
@@ -180,6 +176,15 @@ class DataDir:
                 message = f"{self.speaker.where(utterance)}: utterance '{utterance}' is not in {table.path.name}"
                 found.add(message, f"{table.path} lacks")
         return [utterance for utterance in self.utterances if utterance in table]
+
+
+def read_genders(path: Path, speakers: set[str], problems: Problems | None = None) -> dict[str, str]:
+    """spk2gender, which must have each of `speakers`."""
+    with gathering(problems) as found:
+        table = tables.read_table(path, found, spaced_keys=True)
+        for speaker in sorted(speakers - table.keys()):
+            found.add(f"{path} lacks speaker '{speaker}'; give every gender, or remove the file", f"{path} lacks")
+        return _translate(table, GENDERS, "a gender: write m or f", found)
 
 
 def _translate(table: Table, spellings: dict[str, str], expected: str, found: Problems) -> dict[str, str]:

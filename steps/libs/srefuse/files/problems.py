@@ -12,6 +12,7 @@ WIDTH = 600
 class Problems:
     def __init__(self) -> None:
         self.kinds: dict[str, list[str]] = {}
+        self.advice: dict[str, None] = {}
 
     def __len__(self) -> int:
         return sum(map(len, self.kinds.values()))
@@ -22,17 +23,20 @@ class Problems:
             message = f"{message[: WIDTH // 2]} ... {message[-WIDTH // 2 :]}"
         self.kinds.setdefault(kind or message, []).append(message)
 
+    def advise(self, advice: str) -> None:
+        """A way out, shown once below the faults."""
+        self.advice[advice] = None
+
     def lines(self, shown: int | None = SHOWN) -> Iterator[str]:
         for messages in self.kinds.values():
             yield from messages[:shown]
             if shown is not None and len(messages) > shown:
                 yield f"... and {len(messages) - shown} more like that"
 
-    def raise_any(self) -> None:
-        if len(self) == 1:
-            raise InputError(next(self.lines()))
+    def raise_any(self, shown: int | None = SHOWN) -> None:
         if self.kinds:
-            raise InputError("\n  ".join([f"{len(self)} problems:", *self.lines()]))
+            heading = [f"{len(self)} problems:"] if len(self) > 1 else []
+            raise InputError("\n".join(["\n  ".join([*heading, *self.lines(shown)]), *self.advice]))
 
 
 @contextmanager

@@ -33,11 +33,12 @@ class Header(NamedTuple):
 def read_fields(file: IO[bytes]) -> tuple[dict[str, str], int]:
     """The header's `name -type value` lines, and its length in bytes."""
     file.seek(0)
-    opening = file.read(16).split()
-    if len(opening) < 2 or not opening[1].isdigit() or not 16 <= int(opening[1]) <= MAX_HEADER:
+    file.readline(16)
+    stated = file.readline(16).strip()
+    if not stated.isdigit() or not 32 <= int(stated) <= MAX_HEADER:
         raise InputError("the SPHERE header does not give its length")
-    length = int(opening[1])
-    body, end, _ = file.read(length - 16).decode("latin-1").partition("end_head")
+    length = int(stated)
+    body, end, _ = file.read(length - file.tell()).decode("latin-1").partition("end_head")
     if not end:
         raise InputError("the SPHERE header is cut off")
     lines = (line.split(maxsplit=2) for line in body.split("\n"))

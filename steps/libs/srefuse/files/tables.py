@@ -30,12 +30,15 @@ LABEL_NAMES = {1: "target", 0: "nontarget", -1: "unknown"}
 
 # Quotes count only around a whole field, so O'Brien is a name.
 FIELD = re.compile(r""""([^"]+)"(?=\s|$)|'([^']+)'(?=\s|$)|(\S+)""")
+PLAIN_ID = re.compile(r"[\w.-]+", re.ASCII)
 CONTROL = re.compile(r"[\x00-\x08\x0e-\x1b\x7f]")
 
 
 def clean_id(name: str) -> str:
-    """One spelling of a name as a Kaldi id: composed accents, and _ for white space."""
-    return unicodedata.normalize("NFC", "_".join(name.split()))
+    """One spelling of a name as a Kaldi id: composed accents, and _ for whatever would separate fields."""
+    if PLAIN_ID.fullmatch(name):
+        return name
+    return unicodedata.normalize("NFC", "_".join(name.replace(",", " ").replace(";", " ").split())) or "_"
 
 
 def unquote(text: str) -> str:
@@ -154,6 +157,8 @@ def read_lists(path: Path, problems: Problems | None = None, *, members: Contain
             if len(fields) < 2:
                 found.add(f"{path}:{number}: '{fields[0]}' lists no utterances", f"{path} short")
                 continue
+            if not any(clean_id(field) in members for field in fields[1:]):  # NIST's lists join ids by commas
+                fields[1:] = " ".join(fields[1:]).replace(",", " ").split() or fields[1:]
             width = next((n for n in range(1, len(fields)) if clean_id(fields[n]) in members), 1)
             key = clean_id(" ".join(fields[:width]))
             lists.setdefault(key, {}).update(dict.fromkeys(map(clean_id, fields[width:])))
