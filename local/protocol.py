@@ -98,7 +98,7 @@ def split_speakers(pool: DataSet, settings: ProtocolSettings, notes: list[str]) 
         )
     count = min(len(utterances) // 4, len(testable) // 2, settings.max_test_speakers)
     # Each gender's speakers are spaced evenly from 0 to 1, so any leading stretch has the corpus's own mix.
-    place = {}
+    place: dict[str, tuple[float, str]] = {}
     for gender in {pool.gender.get(speaker) for speaker in testable}:
         group = [speaker for speaker in testable if pool.gender.get(speaker) == gender]
         group.sort(key=lambda speaker: digest([settings.split_seed, speaker]))
@@ -147,7 +147,7 @@ def _models(sessions: dict[str, list[list[str]]], kind: str, size: int) -> dict[
     """{model: (its sides, its target sides)}. A model takes whole sessions in turn, and the others test it."""
     models = {}
     for speaker, own in sessions.items():
-        seen = set()
+        seen: set[frozenset[str]] = set()
         for first in range(len(own)):
             enrolled: list[str] = []
             rest = own[first:] + own[:first]

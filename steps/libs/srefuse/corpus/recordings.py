@@ -118,7 +118,7 @@ class Inspector:
                     audio.decode(file, "mix")
                 with os.fdopen(os.dup(file.fileno()), "rb", buffering=0) as raw:
                     raw.seek(0)
-                    content = hashlib.file_digest(raw, xxhash.xxh3_128).hexdigest()  # type: ignore[arg-type]
+                    content = hashlib.file_digest(raw, xxhash.xxh3_128).hexdigest()
         except InputError as error:
             return error
         return Recording(content, info.seconds, info.channels, self.settings.decode_audio)

@@ -2,7 +2,6 @@
 
 import io
 import os
-import re
 import signal
 import subprocess
 import tempfile
@@ -15,7 +14,7 @@ import numpy as np
 
 from srefuse.arrays import RATE, Matrix, Vector
 from srefuse.errors import InputError
-from srefuse.files import containers, sphere
+from srefuse.files import containers, mp3, sphere
 
 MAX_HOURS = 2
 MAX_PIPE_BYTES = 4 << 30
@@ -92,7 +91,7 @@ def probe(file: IO[bytes]) -> AudioInfo:
     if header := _sphere_header(file):
         return AudioInfo(header.rate, header.channels, header.frames)
     with _sound(file) as sound:
-        if sound.frames and containers.states_length(file, sound.format):
+        if sound.frames and sound.format == "FLAC":
             try:
                 sound.seek(sound.frames - 1)
                 is_whole = len(sound.read(1)) == 1
@@ -106,7 +105,7 @@ def probe(file: IO[bytes]) -> AudioInfo:
 def decode(file: IO[bytes], channel: str | None) -> Vector:
     with _sound(file) as sound:
         check_channel(sound.channels, channel)
-        is_estimate = sound.format == "MP3" and not containers.states_length(file, "MP3")
+        sound.seekable = lambda: False  # or soundfile seeks after each block, which garbles the next one of an MP3
         resampler = None
         if sound.samplerate != RATE:
             import soxr
@@ -119,7 +118,7 @@ def decode(file: IO[bytes], channel: str | None) -> Vector:
             if not np.isfinite(mono).all():
                 raise InputError("it holds samples that are not numbers")
             pieces.append(resampler.resample_chunk(mono) if resampler else mono)
-        if frames < sound.frames and not is_estimate:
+        if frames < sound.frames:
             raise InputError(f"the file is cut off or damaged: it holds {frames} of {sound.frames} samples")
         if resampler:
             pieces.append(resampler.resample_chunk(pieces[0], last=True))
@@ -166,16 +165,18 @@ def _sound(file: IO[bytes]) -> Iterator[Any]:
     if header := _sphere_header(file):
         samples, layout = sphere.open_samples(file, header)
         sound = soundfile.SoundFile(samples, **layout)
+    elif mp3.is_mp3(file):
+        file.seek(0)
+        sound = soundfile.SoundFile(io.BytesIO(mp3.with_true_length(file.read())))
     else:
         containers.check_whole(file)
         # libsndfile reads a descriptor far faster than a Python object, and closes it on failure, so it gets a copy.
         os.lseek(file.fileno(), 0, os.SEEK_SET)
         sound = soundfile.SoundFile(os.dup(file.fileno()))
     with sound:
-        if re.search(
-            r"(?m)^\s*(SSND|Data Size|data|riff)\s*: \d+ \(should be", sound.extra_info
-        ) and sound.format not in ("WAV", "WAVEX"):
-            raise InputError("the file is cut off: it is shorter than its header says")
+        containers.check_log(sound.extra_info)
+        if sound.frames >= 1 << 62:
+            raise InputError("its header does not give its length; convert it to WAV")
         _check_limits(sound.samplerate, sound.frames)
         yield sound
 

@@ -1,6 +1,7 @@
 """Signs that an audio file was cut off, which libsndfile passes over in silence."""
 
 import os
+import re
 import struct
 from typing import IO
 
@@ -8,6 +9,8 @@ from srefuse.errors import InputError
 
 OGG_PAGE = 27 + 255 + 255 * 255  # the largest one
 UNKNOWN_SIZE = 0x7FFF0000  # writers that cannot seek put this much or more
+METADATA_BYTES = 4096
+ESTIMATE_ERROR = 0.005
 
 
 def _peek(file: IO[bytes], start: int, size: int) -> bytes:
@@ -41,6 +44,8 @@ def check_whole(file: IO[bytes]) -> None:
         start, claimed = samples
         if _size(file) - start < claimed < UNKNOWN_SIZE:
             raise InputError(f"the file is cut off: it holds {_size(file) - start} of {claimed} bytes of samples")
+        if claimed == 0 and _size(file) - start > METADATA_BYTES:
+            raise InputError("its header counts no samples, as if the recorder was stopped before it finished")
     elif _peek(file, 0, 4) == b"OggS":
         tail = _peek(file, max(_size(file) - OGG_PAGE, 0), OGG_PAGE)
         page = tail[max(tail.rfind(b"OggS\0"), 0) :]
@@ -48,19 +53,18 @@ def check_whole(file: IO[bytes]) -> None:
             raise InputError("the file is cut off: its Ogg stream has no end")
 
 
-def states_length(file: IO[bytes], container: str) -> bool:
-    """Whether a compressed file's header counts its samples, so that the last one can be asked for."""
-    if container != "MP3":
-        return container == "FLAC"
-    tag, start = _peek(file, 0, 10), 0
-    if tag.startswith(b"ID3"):
-        start = 10 + sum(byte << 7 * place for place, byte in enumerate(reversed(tag[6:])))
-    first_frame = _peek(file, start, 64)
-    return b"Xing" in first_frame or b"Info" in first_frame
+def check_log(log: str) -> None:
+    """For the rarer containers, libsndfile's log is the only witness."""
+    sizes = re.findall(r"(?m)^\s*(?:SSND|Data Size|data|riff|Riff size)\s*: (\d+) \(should be (\d+)", log)
+    if any(int(stored) < int(claimed) < UNKNOWN_SIZE for claimed, stored in sizes):
+        raise InputError("the file is cut off: it is shorter than its header says")
 
 
 def finish_streamed_wav(file: IO[bytes]) -> None:
-    """A command that writes to a pipe cannot go back to fill in the size; some leave it at 0."""
+    """A command that writes to a pipe cannot go back to the header, so it leaves the size at 0 or at an estimate."""
     file.flush()
-    if (samples := _wav_samples(file)) and samples[1] == 0:
-        os.pwrite(file.fileno(), struct.pack("<I", min(_size(file) - samples[0], 0xFFFFFFFF)), samples[0] - 4)
+    if samples := _wav_samples(file):
+        start, claimed = samples
+        stored = min(_size(file) - start, 0xFFFFFFFF)
+        if claimed == 0 or 0 < claimed - stored <= ESTIMATE_ERROR * claimed:
+            os.pwrite(file.fileno(), struct.pack("<I", stored), start - 4)

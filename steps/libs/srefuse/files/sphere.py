@@ -61,7 +61,9 @@ def read_header(file: IO[bytes]) -> Header:
     order = fields.get("sample_byte_format", "")
     if width > 1 and not order.isdecimal():
         raise InputError("the SPHERE header has no valid sample_byte_format")
-    channels, frames = number("channel_count", 1, 64, "1"), number("sample_count", 0, 1 << 40)
+    channels, stored = number("channel_count", 1, 64, "1"), max(file.seek(0, io.SEEK_END) - start, 0)
+    streamed = "" if compression else str(stored // (channels * width))  # a writer to a pipe gives no count
+    frames = number("sample_count", 0, 1 << 40, streamed)
     header = Header(
         rate=number("sample_rate", 1, 1 << 24),
         channels=channels,
@@ -72,7 +74,6 @@ def read_header(file: IO[bytes]) -> Header:
         start=start,
         size=frames * channels * width,
     )
-    stored = max(file.seek(0, io.SEEK_END) - start, 0)
     if stored < (min(header.size, 5) if header.is_shortened else header.size):
         raise InputError(f"the file is cut off: it holds {stored} of {header.size} bytes of samples")
     return header

@@ -1,0 +1,158 @@
+import hashlib
+import io
+import shutil
+import tarfile
+import threading
+from http.server import BaseHTTPRequestHandler, HTTPServer
+
+import numpy as np
+import pytest
+from tiny_corpus import installed, run_stage, write_noise
+
+import download
+import prepare_librispeech
+from srefuse.corpus import stamps
+from srefuse.errors import InputError
+from srefuse.files.audio import read_audio, read_audio_file
+from srefuse.files.datadir import DataDir
+
+PARTS = {"train-clean-100": range(10, 16), "dev-clean": range(20, 23), "test-clean": range(30, 33)}
+SMALL = ("side_seconds = 4.0", f"librispeech_parts = {list(PARTS)}")
+
+
+@pytest.fixture(scope="module")
+def copy(tmp_path_factory):
+    root = tmp_path_factory.mktemp("copy") / "LibriSpeech"
+    lines = ["; ID |SEX| SUBSET |MINUTES| NAME"]
+    for part, readers in PARTS.items():
+        for reader in readers:
+            lines.append(f"{reader}   | {'FM'[reader % 2]} | {part} | 25.03 | |CBW|Simon")
+            for chapter in (7, 123):
+                folder, names = (
+                    root / part / str(reader) / str(chapter),
+                    [f"{reader}-{chapter}-000{n}" for n in range(4)],
+                )
+                for name in names:
+                    write_noise(folder / f"{name}.flac", 2, 16000)
+                text = "".join(f"{name} IT'S WORD{name[-1]}\n" for name in names)
+                (folder / f"{reader}-{chapter}.trans.txt").write_text(text)
+    (root / "SPEAKERS.TXT").write_text("\n".join(lines))
+    return root
+
+
+@pytest.fixture
+def server(monkeypatch):
+    """Serves `files` on loopback. It hangs up after `budget` bytes in all, and notes each Range that is asked for."""
+
+    class Handler(BaseHTTPRequestHandler):
+        def do_GET(self):
+            if (data := site.files.get(self.path[1:])) is None:
+                return self.send_error(404)
+            start = int(self.headers.get("Range", "bytes=0-")[6:-1])
+            site.starts.append(start)
+            if start >= len(data):
+                return self.send_error(416)
+            start *= site.resumes
+            self.send_response(206 if start else 200)
+            self.send_header("Content-Length", str(len(data) - start))
+            self.end_headers()
+            site.budget -= self.wfile.write(data[start : start + site.budget])
+
+        def log_message(self, *_):
+            pass
+
+    monkeypatch.setenv("no_proxy", "127.0.0.1")
+    monkeypatch.setattr(download, "PAUSE_SECONDS", 0)
+    with HTTPServer(("127.0.0.1", 0), Handler) as site:
+        site.files, site.starts, site.budget, site.resumes = {}, [], 1 << 40, True
+        site.url = f"http://127.0.0.1:{site.server_port}"
+        threading.Thread(target=site.serve_forever, args=[0.01]).start()
+        yield site
+        site.shutdown()
+
+
+def test_a_local_copy_gives_sides_and_targets_across_chapters(copy, tmp_path):
+    run_stage("librispeech", tmp_path, *SMALL, f"librispeech_root = '{copy.parent}'")
+    data = DataDir(tmp_path / "data/eval")
+    assert (set(data.speaker.values()), data.gender["s0031-000007-00"]) == ({"s0030", "s0031", "s0032"}, "m")
+    files = [copy / f"test-clean/30/7/30-7-000{number}.flac" for number in (2, 3)]
+    expected = np.concatenate([read_audio_file(path) for path in files])
+    np.testing.assert_allclose(read_audio(data.source["s0030-000007-01"]), expected, atol=1e-4)
+    assert "s0030-000007-01 it's word2 it's word3\n" in installed(tmp_path)["eval/text"]
+    models, tests, labels = data.trials("1side-1side")
+    targets = [(m, test) for m, test, label in zip(models, tests, labels, strict=True) if label]
+    assert len(targets) == 12
+    assert all(data.session[data.enrolments["1side"][model][0]] != data.session[test] for model, test in targets)
+
+
+def test_sides_are_written_again_only_when_they_change(copy, tmp_path):
+    def sides(*settings):
+        run_stage(copy, tmp_path, *SMALL, *settings)
+        return stamps.file_states((tmp_path / "corpus/audio").iterdir()), installed(tmp_path)["dev/reco2stamp"]
+
+    clean = sides()
+    assert sides("max_nontargets = 5") == clean
+    files, stamp = sides("librispeech_telephone = true")
+    assert (len(files), files.keys() & clean[0].keys(), stamp != clean[1]) == (48, set(), True)
+
+
+def test_a_copy_with_one_role_is_split_by_speaker(copy, tmp_path):
+    for part in PARTS:
+        shutil.copytree(copy / part, tmp_path / "in/dev-other", dirs_exist_ok=True)
+    shutil.copy(copy / "SPEAKERS.TXT", tmp_path / "in")
+    notes = run_stage(tmp_path / "in", tmp_path / "work", *SMALL)
+    assert all(words in notes for words in ("using dev-other", "6 for background, 3 for dev, 3 for eval"))
+
+
+def archive_of(members):
+    with tarfile.open(fileobj=(buffer := io.BytesIO()), mode="w:gz", compresslevel=1) as archive:
+        for name, path in members.items():
+            archive.add(path, name)
+    return buffer.getvalue()
+
+
+def test_the_download_gives_what_a_local_copy_does(copy, server, tmp_path, monkeypatch):
+    for part in PARTS:
+        data = archive_of({f"LibriSpeech/{name}": copy / name for name in (part, "SPEAKERS.TXT")})
+        server.files[f"{part}.tar.gz"] = data
+        monkeypatch.setitem(prepare_librispeech.MD5, part, hashlib.md5(data).hexdigest())
+    online = (*SMALL, f"librispeech_url = '{server.url}'", f"librispeech_downloads = '{tmp_path}/downloads'")
+    run_stage("librispeech", tmp_path / "online", *online)
+    run_stage("librispeech", tmp_path / "online", *online, force=True)
+    run_stage(copy, tmp_path / "local", *SMALL)
+    assert len(server.starts) == 3
+    for table in ("eval/reco2stamp", "eval/trials/1side-1side"):
+        assert installed(tmp_path / "online")[table] == installed(tmp_path / "local")[table]
+
+
+@pytest.mark.parametrize("resumes", [True, False])
+def test_an_interrupted_download_resumes(server, tmp_path, resumes):
+    server.files["a"], server.budget, server.resumes = (data := bytes(range(250)) * 4), 300, resumes
+    call = (f"{server.url}/a", tmp_path / "a", hashlib.md5(data).hexdigest())
+    with pytest.raises(InputError, match="Run again to resume"):
+        download.download(*call)
+    assert (server.starts[:2], (tmp_path / "a").exists()) == ([0, 300], False)
+    server.budget = 700 if resumes else 1000
+    download.download(*call)
+    assert (tmp_path / "a").read_bytes() == data
+
+
+def test_a_download_that_was_killed_at_its_end_is_kept(server, tmp_path):
+    (tmp_path / "a.part").write_bytes(server.files.setdefault("a", b"whole"))
+    download.download(f"{server.url}/a", tmp_path / "a", hashlib.md5(b"whole").hexdigest())
+    assert (tmp_path / "a").read_bytes() == b"whole"
+
+
+def test_a_wrong_checksum_or_address_leaves_no_archive(server, tmp_path):
+    server.files["a"] = b"tampered"
+    for name, message in (("a", "published checksum"), ("absent", "404")):
+        with pytest.raises(InputError, match=message):
+            download.download(f"{server.url}/{name}", tmp_path / "a", hashlib.md5(b"real").hexdigest())
+        assert not (tmp_path / "a").exists()
+
+
+def test_an_archive_cannot_write_outside_its_folder(copy, tmp_path):
+    (tmp_path / "a.tar.gz").write_bytes(archive_of({"../escaped": copy / "SPEAKERS.TXT"}))
+    with pytest.raises(InputError, match="cannot unpack"):
+        download.unpack(tmp_path / "a.tar.gz", tmp_path / "out")
+    assert not (tmp_path / "escaped").exists()
