@@ -1,0 +1,230 @@
+"""What a combiner is. Nothing here imports scikit-learn, so applying a stored one starts quickly."""
+
+from typing import TYPE_CHECKING, Annotated, Any, ClassVar, NamedTuple, Self
+
+import msgspec
+import numpy as np
+
+from srefuse.arrays import Mask, Matrix, Model, Vector
+from srefuse.errors import InputError, unknown
+from srefuse.fusion.calibration import Calibration, calibrate, costs_at
+from srefuse.fusion.regression import spread
+from srefuse.numerics.metrics import NIST_COSTS, best_threshold, target_mask
+
+Prior = Annotated[float, msgspec.Meta(gt=0, lt=1)]
+Penalty = Annotated[float, msgspec.Meta(gt=0, le=1e9)]
+LARGEST = 1e30  # squares of squares must stay finite
+
+
+class Inputs(NamedTuple):
+    """What `train` and `combine` see of the trials."""
+
+    scores: Matrix  # (trials, systems), with mean 0 and variance 1 on the training trials
+    classes: Matrix  # (trials, classes); a row sums to 1, or to 0 where the class is not known
+    quality: Matrix  # (trials, measures), standardised, and 0 where not known; it may have no columns
+    speakers: Matrix | None = None  # (trials, 2), in training only
+
+
+class Combiner(msgspec.Struct, kw_only=True, dict=True, eq=False):
+    """A subclass lists its settings as fields, and overrides `train` and `combine`.
+
+    The public methods take `scores` (trials, systems), and these, which a combiner that has no use for ignores:
+    classes   (trials, classes) posteriors, as from `classes.trial_classes`
+    quality   (trials, measures), as from `classes.trial_quality`
+    speakers  (trials, 2), the model's speaker and the test's, to keep folds apart
+    """
+
+    prior: Prior = NIST_COSTS.effective_prior  # the share of the targets in the training weights
+
+    uses_classes: ClassVar[bool] = False
+    uses_quality: ClassVar[bool] = False
+    gives_llr: ClassVar[bool] = False
+
+    if TYPE_CHECKING:  # set by `fit`; not settings
+        model_: Model = {}
+        scaling_: Model = {}
+        calibration_: Calibration = Calibration(1, 0, 0)
+        systems_: list[str] = []
+        notes_: dict[str, Any] = {}
+
+    def train(self, inputs: Inputs, is_target: Mask) -> Model:
+        """Everything that is learnt, as named arrays."""
+        raise NotImplementedError
+
+    def combine(self, model: Model, inputs: Inputs) -> Vector:
+        """One score a trial, which must not depend on the other trials."""
+        raise NotImplementedError
+
+    def fit(
+        self,
+        scores: Matrix,
+        is_target: Mask,
+        classes: Matrix | None = None,
+        quality: Matrix | None = None,
+        speakers: Matrix | None = None,
+    ) -> Self:
+        """Train, then `tune` on the same trials."""
+        self.set_params(**self.get_params())
+        scores, is_target = _matrix("scores", scores), target_mask(is_target)
+        if is_target.shape != scores.shape[:1] or (speakers is not None and np.shape(speakers) != (len(scores), 2)):
+            raise InputError(f"each of the {len(scores)} trials needs one label and, if speakers are given, two")
+        shares, measures = self._side_information(len(scores), classes, quality)
+        known = np.ma.masked_invalid(measures)
+        quality_mean = known.mean(axis=0).filled(0)
+        self.scaling_ = {
+            "mean": scores.mean(axis=0),
+            "spread": spread(scores),
+            "quality_mean": quality_mean,
+            "quality_spread": spread(np.where(np.isnan(measures), quality_mean, measures)),
+            "classes": np.array(shares.shape[1]),
+        }
+        self.systems_ = [f"system{number + 1}" for number in range(scores.shape[1])]
+        inputs = self.inputs(scores, classes, quality)._replace(speakers=speakers)
+        self.model_ = self.train(inputs, is_target)
+        self._tune(inputs, is_target)
+        return self
+
+    def tune(
+        self, scores: Matrix, is_target: Mask, classes: Matrix | None = None, quality: Matrix | None = None
+    ) -> Self:
+        """Set `calibration_`, with its threshold, on trials that need not be those of training."""
+        self._tune(self.inputs(scores, classes, quality), target_mask(is_target))
+        return self
+
+    def _tune(self, inputs: Inputs, is_target: Mask) -> None:
+        fused = self.combine(self.model_, inputs)
+        if self.gives_llr:
+            self.calibration_ = Calibration(1.0, 0.0, best_threshold(fused, is_target, costs_at(self.prior)))
+        else:
+            self.calibration_ = calibrate(fused, is_target, self.prior)
+
+    def decision_function(self, scores: Matrix, classes: Matrix | None = None, quality: Matrix | None = None) -> Vector:
+        """The fused scores, on the combiner's own scale."""
+        inputs = self.inputs(scores, classes, quality)  # first, as it names the fault of an untrained combiner
+        return self.combine(self.model_, inputs)
+
+    def llr(self, scores: Matrix, classes: Matrix | None = None, quality: Matrix | None = None) -> Vector:
+        """The fused scores as natural log-likelihood ratios."""
+        fused = self.decision_function(scores, classes, quality)
+        return self.calibration_.llr(fused)
+
+    def predict(self, scores: Matrix, classes: Matrix | None = None, quality: Matrix | None = None) -> Mask:
+        """True to accept."""
+        return self.decision_function(scores, classes, quality) >= self.threshold_
+
+    @property
+    def threshold_(self) -> float:
+        """The Bayes threshold for a combiner that gives ratios, or else the tuned one."""
+        return costs_at(self.prior).threshold if self.gives_llr else self.calibration_.threshold
+
+    def inputs(self, scores: Matrix, classes: Matrix | None = None, quality: Matrix | None = None) -> Inputs:
+        """The trials, checked and standardised."""
+        if not hasattr(self, "scaling_"):
+            raise InputError(f"this {type(self).__name__} is not trained: call fit first")
+        scaling, scores = self.scaling_, _matrix("scores", scores)
+        classes, quality = self._side_information(len(scores), classes, quality)
+        for name, given, trained in (
+            ("systems", scores, len(scaling["mean"])),
+            ("classes", classes, int(scaling["classes"])),
+            ("quality measures", quality, len(scaling["quality_mean"])),
+        ):
+            if given.shape[1] != trained:
+                raise InputError(f"the combiner was trained with {trained} {name}, but is given {given.shape[1]}")
+        standardised = scores - scaling["mean"]
+        standardised /= scaling["spread"]
+        quality = np.nan_to_num((quality - scaling["quality_mean"]) / scaling["quality_spread"])
+        return Inputs(standardised, classes, quality)
+
+    def _side_information(self, trials: int, classes: Matrix | None, quality: Matrix | None) -> tuple[Matrix, Matrix]:
+        shares, measures = np.ones((trials, 1)), np.empty((trials, 0))
+        if self.uses_quality and quality is not None:
+            measures = _matrix("quality", quality, trials, may_be_nan=True)
+        if self.uses_classes and classes is not None:
+            shares = _matrix("classes", classes, trials)
+            totals = shares @ np.ones(shares.shape[1])
+            if (bad := (np.abs(totals - 1) > 1e-2) & (totals != 0)).any() or (shares < 0).any():
+                row = np.argmax(bad | (shares < 0).any(axis=1))
+                raise InputError(f"classes must be posteriors that sum to 1, but row {row} is {shares[row]}")
+        elif self.uses_classes and not measures.size:
+            raise InputError(f"{type(self).__name__} needs the trials' classes")
+        return shares, measures
+
+    def get_params(self, deep: bool = True) -> dict[str, Any]:
+        return msgspec.structs.asdict(self)
+
+    def set_params(self, **settings: Any) -> Self:
+        for name, value in settings.items():
+            types = {field.name: field.type for field in msgspec.structs.fields(self)}
+            if name not in types:
+                raise unknown("setting", name, types)
+            try:
+                plain = msgspec.to_builtins(value, enc_hook=lambda array: array.tolist())
+                setattr(self, name, msgspec.convert(plain, types[name]))
+            except msgspec.ValidationError as error:
+                raise InputError(f"setting {name} = {value!r}: {error}") from error
+        return self
+
+    @property
+    def classes_(self) -> Mask:
+        """The labels, under the name that scikit-learn reads."""
+        return np.array([False, True])
+
+    def __sklearn_tags__(self) -> Any:
+        from sklearn.utils import ClassifierTags, Tags, TargetTags
+
+        return Tags("classifier", TargetTags(required=True), classifier_tags=ClassifierTags(multi_class=False))
+
+
+class LinearCombiner(Combiner, kw_only=True):
+    """A combiner that is linear within each class.
+
+    Its model holds `shared`, the weights of the standardised systems and quality measures and then the offset,
+    and may hold `by_class`, a row of the same kind for each class. A trial of unknown class takes `shared`.
+    """
+
+    def combine(self, model: Model, inputs: Inputs) -> Vector:
+        rows, shares = _mixture(model, inputs)
+        systems = inputs.scores.shape[1]
+        outputs = inputs.scores @ rows[:, :systems].T + rows[:, -1]
+        if inputs.quality.size:
+            outputs += inputs.quality @ rows[:, systems:-1].T
+        return np.einsum("tc,tc->t", outputs, shares)
+
+    def parts(self, scores: Matrix, classes: Matrix | None = None, quality: Matrix | None = None) -> Matrix:
+        """What each system adds to `llr`, (trials, systems); a system's mean training score adds nothing.
+
+        The rest of the ratio is the offset, which holds the effect of the classes and quality measures.
+        """
+        inputs = self.inputs(scores, classes, quality)
+        rows, shares = _mixture(self.model_, inputs)
+        return self.calibration_.scale * inputs.scores * (shares @ rows[:, : inputs.scores.shape[1]])
+
+    @property
+    def shared_weights_(self) -> Vector:
+        """(systems,) class-independent weights. They are of standardised scores, so they can be compared."""
+        return self.model_["shared"][: len(self.systems_)]
+
+    @property
+    def class_weights_(self) -> Matrix:
+        """(classes, systems), likewise; one row for a combiner without classes."""
+        return self.model_.get("by_class", self.model_["shared"][None])[:, : len(self.systems_)]
+
+
+def _mixture(model: Model, inputs: Inputs) -> tuple[Matrix, Matrix]:
+    """Rows of coefficients, and each trial's share of each."""
+    if "by_class" not in model:
+        return model["shared"][None], np.ones((len(inputs.scores), 1))
+    unassigned = 1 - inputs.classes @ np.ones(inputs.classes.shape[1])
+    return np.vstack([model["by_class"], model["shared"]]), np.column_stack([inputs.classes, unassigned])
+
+
+def _matrix(name: str, values: Matrix, trials: int | None = None, may_be_nan: bool = False) -> Matrix:
+    values = np.asarray(values, np.float64)
+    values = values[:, None] if values.ndim == 1 else values
+    if values.ndim != 2 or not values.shape[1] or trials not in (None, len(values)):
+        raise InputError(f"{name} must have a row for each trial, not shape {values.shape}")
+    checked = np.where(np.isnan(values), 0, values) if may_be_nan else values
+    if not -LARGEST < checked.min(initial=0) <= checked.max(initial=0) < LARGEST:
+        row, column = np.argwhere(~(np.abs(checked) < LARGEST))[0]
+        raise InputError(f"{name}[{row}, {column}] is {values[row, column]}, not a finite number below {LARGEST}")
+    return values

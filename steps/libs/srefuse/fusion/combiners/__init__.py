@@ -1,0 +1,1 @@
+"""One combiner a module. The module's name is the method's."""

@@ -1,0 +1,153 @@
+"""Is a difference real? Intervals from a bootstrap over speakers, and tests on misses and false alarms.
+
+bootstrap = SpeakerBootstrap(speakers, is_target)      # once a trial list
+a, b = bootstrap.metrics(scores_a), bootstrap.metrics(scores_b)
+interval(a.eer), interval(a.eer - b.eer)               # every system meets the same draws, so they pair
+"""
+
+from typing import NamedTuple
+
+import numba
+import numpy as np
+
+from srefuse.arrays import Mask, Matrix, Vector
+from srefuse.numerics.metrics import NIST_COSTS, Costs, target_mask
+from srefuse.numerics.speakers import numbered
+
+
+class Draws(NamedTuple):
+    """Each metric in each draw, in the units of `metrics.Metrics`."""
+
+    eer: Vector
+    min_dcf: Vector
+    act_dcf: Vector
+
+
+class SpeakerBootstrap:
+    """Draws speakers with replacement, for both sides of the trials at once.
+
+    A speaker drawn a times has each target trial a times, and each trial against a speaker drawn b times a * b
+    times. `speakers` is (trials, 2): the model's speaker and the test's, as names or numbers. Draws that lack
+    either label, as happens with very few speakers, are left out.
+    """
+
+    def __init__(self, speakers: Matrix, is_target: Mask, draws: int = 1000, seed: int = 0) -> None:
+        self.is_target = target_mask(is_target)
+        self.rows = numbered(speakers)
+        count = int(self.rows.max()) + 1
+        self.rows[self.rows[:, 0] == self.rows[:, 1], 1] = count  # a row of ones, so one speaker counts once
+        random = np.random.default_rng(seed)
+        counts = np.ones((count + 1, draws), np.int16)
+        for draw in range(draws):
+            counts[:count, draw] = np.bincount(random.integers(count, size=count), minlength=count)
+        totals = np.array([_total(counts, self.rows[rows]) for rows in (self.is_target, ~self.is_target)])
+        usable = totals.all(axis=0)
+        self.counts, self.totals = np.ascontiguousarray(counts[:, usable]), totals[:, usable]
+
+    def trial_weights(self, draw: int) -> Vector:
+        """How often each trial occurs in a draw."""
+        return self.counts[self.rows, draw].prod(axis=1)
+
+    def rates(self, accepted: Mask) -> tuple[Vector, Vector]:
+        """The shares of misses and of false alarms of fixed decisions, in each draw."""
+        misses = _total(self.counts, self.rows[self.is_target & ~accepted])
+        false_alarms = _total(self.counts, self.rows[~self.is_target & accepted])
+        return misses / self.totals[0], false_alarms / self.totals[1]
+
+    def metrics(self, scores: Vector, costs: Costs = NIST_COSTS, llrs: Vector | None = None) -> Draws:
+        """Actual DCF comes from `llrs`, the calibrated scores, or else from `scores` as they are."""
+        order = np.argsort(scores)[::-1]
+        ordered, is_target = scores[order], self.is_target[order]
+        # Between two runs of non-targets the ROC goes straight on, so it need not be looked at there.
+        ends = np.flatnonzero(np.append(ordered[1:] != ordered[:-1], True)) + 1
+        has_target = np.diff(np.cumsum(is_target)[ends - 1], prepend=0) > 0
+        corners = ends[has_target | np.append(has_target[1:], True)]
+        unit_costs = float(costs.dcf(1.0, 0.0)), float(costs.dcf(0.0, 1.0))
+        eer, min_dcf = _sweep(self.counts, self.rows, order, is_target, corners, 1 / self.totals, *unit_costs)
+        accepted = (scores if llrs is None else llrs) >= costs.threshold
+        return Draws(100 * eer, min_dcf, costs.dcf(*self.rates(accepted)))
+
+
+def interval(draws: Vector, level: float = 0.95) -> tuple[float, float]:
+    """The central percentile interval; NaN if there is no draw."""
+    low, high = np.quantile(draws, [(1 - level) / 2, (1 + level) / 2]) if len(draws) else (np.nan, np.nan)
+    return float(low), float(high)
+
+
+@numba.njit(cache=True)
+def _total(counts: Matrix, rows: Matrix) -> Vector:
+    total = np.zeros(counts.shape[1], np.int32)
+    for trial in range(len(rows)):
+        model, test = counts[rows[trial, 0]], counts[rows[trial, 1]]
+        for draw in range(len(total)):
+            total[draw] += model[draw] * test[draw]
+    return total
+
+
+@numba.njit(cache=True, error_model="numpy")
+def _sweep(
+    counts: Matrix,
+    rows: Matrix,
+    order: Vector,
+    is_target: Mask,
+    corners: Vector,
+    shares: Matrix,
+    miss_cost: float,
+    alarm_cost: float,
+) -> tuple[Vector, Vector]:
+    """Lower the threshold through the corners, in all draws at once, until none can change."""
+    draws = counts.shape[1]
+    accepted = np.zeros((2, draws), np.int32)
+    hits, alarms, hit_share, alarm_share = accepted[0], accepted[1], shares[0].copy(), shares[1].copy()
+    least_cost = np.full(draws, miss_cost)
+    # The last corner with more misses than false alarms, and the first one without.
+    miss_before, alarm_before = np.ones(draws), np.zeros(draws)
+    miss_after, alarm_after = np.zeros(draws), np.ones(draws)
+    start = 0
+    for number, corner in enumerate(corners):
+        for position in range(start, corner):
+            model, test = counts[rows[order[position], 0]], counts[rows[order[position], 1]]
+            total = hits if is_target[position] else alarms
+            for draw in range(draws):
+                total[draw] += model[draw] * test[draw]
+        start = corner
+        for draw in range(draws):
+            miss, alarm = 1 - hits[draw] * hit_share[draw], alarms[draw] * alarm_share[draw]
+            least_cost[draw] = min(least_cost[draw], miss_cost * miss + alarm_cost * alarm)
+            is_before = miss > alarm
+            miss_before[draw] = min(miss_before[draw], miss if is_before else 1.0)
+            alarm_before[draw] = max(alarm_before[draw], alarm if is_before else 0.0)
+            miss_after[draw] = max(miss_after[draw], 0.0 if is_before else miss)
+            alarm_after[draw] = min(alarm_after[draw], 1.0 if is_before else alarm)
+        if number % 64 == 0:
+            alarm_rate = alarms * alarm_share
+            if np.all(alarm_cost * alarm_rate >= least_cost) and np.all(1 - hits * hit_share <= alarm_rate):
+                break
+    above, below = miss_before - alarm_before, alarm_after - miss_after
+    return miss_before + (miss_after - miss_before) * above / (above + below), np.maximum(least_cost, 0)
+
+
+class ErrorComparison(NamedTuple):
+    """One kind of error of two systems."""
+
+    errors_a: int
+    errors_b: int
+    p_value: float  # McNemar's exact two-sided test, which takes the trials as independent
+
+
+def compare_errors(accepted_a: Mask, accepted_b: Mask, is_target: Mask) -> tuple[ErrorComparison, ErrorComparison]:
+    """Test the misses and the false alarms apart, as Ferrer et al. 2005 do at the DCF point.
+
+    For that point, accept `scores >= metrics.best_threshold(scores, is_target)`. Trials of one speaker are not
+    independent, so the interval of a difference of `SpeakerBootstrap.rates` is the stricter check.
+    """
+    from scipy.special import bdtr
+
+    def compare(wrong_a: Mask, wrong_b: Mask) -> ErrorComparison:
+        only_a, only_b = int((wrong_a & ~wrong_b).sum()), int((wrong_b & ~wrong_a).sum())
+        p_value = 1.0 if only_a == only_b else min(1.0, 2 * float(bdtr(min(only_a, only_b), only_a + only_b, 0.5)))
+        return ErrorComparison(int(wrong_a.sum()), int(wrong_b.sum()), p_value)
+
+    is_target = target_mask(is_target)
+    misses = compare(~accepted_a[is_target], ~accepted_b[is_target])
+    return misses, compare(accepted_a[~is_target], accepted_b[~is_target])
