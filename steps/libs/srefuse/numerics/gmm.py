@@ -1,6 +1,6 @@
 """Diagonal-covariance Gaussian mixtures, as blocked float32 matrix products."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -109,6 +109,12 @@ class Gmm:
         """How far MAP adaptation moves each mean, in standard deviations (Reynolds et al. 2000)."""
         return ((sums - counts[:, None] * self.means) / ((counts[:, None] + relevance) * self.deviations)).astype("f4")
 
+    def supervector(self, frames: Matrix, relevance: float) -> Vector:
+        """The mean offsets end to end, scaled so that squared distance bounds the divergence of two adapted GMMs."""
+        statistics = self.statistics(frames, squares=False)
+        offsets = self.mean_offsets(statistics.counts, statistics.sums, relevance)
+        return (offsets * np.sqrt(self.weights[:, None], dtype=np.float32)).ravel()
+
     def adapted(self, statistics: Statistics, relevance: float) -> "Gmm":
         """MAP adaptation of the means and the variances."""
         counts = statistics.counts[:, None] + relevance
@@ -138,6 +144,12 @@ def expand(frames: Matrix) -> Matrix:
     expanded[:, 1 : 1 + dimensions] = frames
     expanded[:, 1 + dimensions :] = np.square(frames)
     return expanded
+
+
+def best_components(gmms: Sequence[Gmm], frames: Matrix) -> Matrix:
+    """(GMMs, frames): each frame's best component in each GMM."""
+    blocks = [[(block @ gmm.coefficients.T).argmax(axis=1) for gmm in gmms] for block in gmms[0]._blocks(frames)]
+    return np.concatenate(blocks, axis=1)
 
 
 def components_for(frames: int, wanted: int) -> int:

@@ -41,7 +41,7 @@ def most_frequent(total: Counts, limit: int | None = None, min_count: float = 0)
 def frequency_vector(groups: Sequence[Counts], vocabularies: Sequence[Vector | int]) -> Matrix:
     """Relative frequencies within each group, end to end, as a packed sparse vector.
 
-    A group is one order of one token stream. Its vocabulary is its ascending codes, or a number n for all codes below n.
+    A group is one order of one token stream. Its vocabulary is its ascending codes, or n for all codes below n.
     """
     indices, values, offset = [], [], 0
     for (codes, counts), vocabulary in zip(groups, vocabularies, strict=True):

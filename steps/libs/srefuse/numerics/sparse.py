@@ -31,3 +31,11 @@ def stack(vectors: Sequence[Array]) -> Matrix | csr_array:
     indices = np.concatenate([vector[:-1, 0] for vector in vectors], dtype=np.int32, casting="unsafe")
     values = np.concatenate([vector[:-1, 1] for vector in vectors])
     return csr_array((values, indices, starts), shape=(len(vectors), int(vectors[0][-1, 0])))
+
+
+def inner_products(left: Matrix | csr_array, right: Matrix | csr_array) -> Matrix:
+    """left @ right.T, dense. Sparse rows are made dense a few at a time, which is far quicker than sparse @ sparse."""
+    if not isinstance(left, csr_array):
+        return left @ right.T
+    blocks = [right @ left[start : start + 32].toarray(order="F").T for start in range(0, left.shape[0], 32)]
+    return np.ascontiguousarray(np.hstack(blocks).T)

@@ -1,0 +1,57 @@
+#!/usr/bin/env bash
+# The whole method, stage by stage. ./run.sh --help lists the options, and conf/default.toml the settings.
+# A step skips what is up to date, so running everything again costs only what a change touches.
+set -euo pipefail
+recipe=$(dirname "$0")
+. "$recipe/path.sh"
+. "$recipe/utils/parse_options.sh"
+steps=$recipe/steps
+
+if stage 0 "prepare and check the data and the protocol"; then
+  "$recipe/local/prepare.py" "$corpus" "$work"
+  "$steps/make_cohort.py" "$work"
+  "$steps/augment.py" "$work"
+fi
+
+if stage 1 "VAD, cepstra, pitch and energy"; then
+  "$steps/make_features.py" "$work"
+fi
+
+if stage 2 "words, phone models, alignments and phone decoding"; then
+  [ ! -e "$steps/transcribe.py" ] || "$steps/transcribe.py" "$work"
+  "$steps/make_phones.py" "$work"
+fi
+
+if stage 3 "background models"; then
+  "$steps/train_background.py" "$work"
+fi
+
+if stage 4 "one vector a side"; then
+  "$steps/make_vectors.py" "$work"
+fi
+
+if stage 5 "enrol and score the GMM subsystems"; then
+  "$steps/enroll.py" --only gmm "$work"
+  "$steps/score.py" --only gmm "$work"
+fi
+
+if stage 6 "enrol and score the vector subsystems"; then
+  "$steps/enroll.py" --only vector "$work"
+  "$steps/score.py" --only vector "$work"
+fi
+
+if stage 7 "PCA of the MLLR vectors"; then
+  [ ! -e "$steps/train_pca.py" ] || "$steps/train_pca.py" "$work"
+fi
+
+if stage 8 "cluster the sides"; then
+  [ ! -e "$steps/cluster.py" ] || "$steps/cluster.py" "$work"
+fi
+
+if stage 9 "train the combiners on dev, and apply them"; then
+  [ ! -e "$steps/fuse.py" ] || "$steps/fuse.py" "$work"
+fi
+
+if stage 10 "metrics, plots, report and submissions"; then
+  [ ! -e "$steps/report.py" ] || "$steps/report.py" "$work"
+fi

@@ -1,0 +1,24 @@
+"""Cepstra of a triangular filterbank, spaced on the mel scale or linearly."""
+
+from typing import Literal
+
+from srefuse.arrays import RATE, Matrix
+from srefuse.kinds._front_end import FrontEnd
+from srefuse.kinds.base import Count
+from srefuse.numerics.cepstra import filterbank, filterbank_cepstra
+
+
+class Mfcc(FrontEnd, frozen=True, kw_only=True):
+    filters: Count
+    low: float  # hertz
+    high: float
+    scale: Literal["mel", "linear"]
+
+    def __post_init__(self) -> None:
+        if not 0 <= self.low < self.high <= RATE / 2:
+            raise ValueError(f"low and high must lie in that order between 0 and {RATE // 2} Hz")
+        if self.count >= self.filters:
+            raise ValueError(f"{self.count} cepstra need more than {self.filters} filters")
+
+    def cepstra(self, power: Matrix) -> Matrix:
+        return filterbank_cepstra(power, filterbank(self.filters, self.low, self.high, self.scale == "mel"), self.count)

@@ -1,0 +1,23 @@
+"""Quality measures of a side: [log seconds of speech, signal-to-noise ratio in dB]."""
+
+from collections.abc import Callable
+
+import numpy as np
+
+from srefuse.arrays import FRAMES_PER_SECOND, Array, Model
+from srefuse.kinds.base import Kind, Models, Side, Stream
+from srefuse.numerics.vad import floor_and_peak, frame_levels
+
+
+class Quality(Kind, frozen=True):
+    audio: Stream = Stream("audio")
+    vad: Stream = Stream("vad")
+
+    def extractor(self, model: Model, models: Models) -> Callable[[Side], Array]:
+        def extract(side: Side) -> Array:
+            if not (frames := side[self.vad].sum()):
+                return np.zeros(0)
+            floor, peak = floor_and_peak(frame_levels(side.samples()))
+            return np.array([np.log(frames / FRAMES_PER_SECOND), peak - floor])
+
+        return extract

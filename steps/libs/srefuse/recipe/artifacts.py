@@ -1,0 +1,163 @@
+"""Files that the recipe makes, and the fingerprints that say whether they are up to date."""
+
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from functools import cached_property
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from srefuse.errors import InputError
+from srefuse.files.atomic import replacing
+from srefuse.recipe.digests import code_digest, digest_of
+from srefuse.recipe.store import Store
+
+if TYPE_CHECKING:
+    from srefuse.recipe.work import Work
+
+FORMAT_VERSION = 1
+
+
+class DamagedError(InputError):
+    """A file that cannot be read. Unlike a readable one that does not fit, it is set aside and made again."""
+
+
+@dataclass(eq=False)
+class Artifact:
+    """One file. Its fingerprint covers its settings, its inputs' content, its step's script and the library `code`.
+
+    A file that the recipe did not write is the user's: if `check` accepts it, it is used and counts as up to date.
+    """
+
+    work: "Work"
+    path: Path
+    stage: int
+    step: str  # such as "steps/score.py"
+    settings: Any = None
+    code: Sequence[str] = ()  # such as "kinds.mfcc"
+    inputs: Sequence["Artifact | Path"] = ()
+    check: Callable[[Path], object] | None = None  # raises InputError, or DamagedError
+    is_replaceable: bool = True  # if not, any other file in its place is a damaged one
+    _verified: bool = field(default=False, init=False)
+
+    @cached_property
+    def name(self) -> str:
+        return self.work.store.name_of(self.path)
+
+    @property
+    def cpu_seconds(self) -> float:
+        return self.work.store.read(self.name).get("cpu_seconds", 0.0)
+
+    @cached_property
+    def digest(self) -> str:
+        return self.work.store.digest(self.path)
+
+    def fingerprint(self, digest: Callable[["Artifact"], str] = lambda artifact: artifact.digest) -> str:
+        inputs = [digest(item) if isinstance(item, Artifact) else self.work.digest(item) for item in self.inputs]
+        script = self.work.digest(self.work.recipe / self.step)
+        return digest_of([FORMAT_VERSION, self.settings, script, code_digest(*self.code), inputs])
+
+    def is_users(self) -> bool:
+        """Whether a valid file that the recipe did not write stands here."""
+        record = self.work.store.read(self.name)
+        if record.get("state") == "writing" or self.digest == "absent":
+            return False
+        if record.get("digest") == self.digest:
+            return record["state"] == "user's"
+        try:
+            if not self.is_replaceable:
+                raise DamagedError(f"{self.path} has changed since it was written")
+            self.adopt()
+        except DamagedError as error:
+            self._set_aside(error)
+            return False
+        self.work.store.write(self.name, {"state": "user's", "digest": self.digest})
+        print(f"  {self.name} is not the file that the recipe wrote: using it as yours (--force replaces it)")
+        return True
+
+    def adopt(self) -> None:
+        if self.check:
+            self.check(self.path)
+
+    def is_current(self) -> bool:
+        if not self._verified:
+            self._verified = self.is_users() or (
+                all(item.is_current() for item in self.inputs if isinstance(item, Artifact))
+                and (self._matches(self.work.store) or self._borrow())
+            )
+        return self._verified
+
+    def is_wanted(self) -> bool:
+        """Whether the step that owns this artifact has to make it."""
+        return self.work.force or not self.is_current()
+
+    def require(self) -> None:
+        if not self.is_current():
+            self.require_inputs()
+            state = "out of date" if self.path.exists() else "missing"
+            raise InputError(f"{self.path} is {state}: run stage {self.stage} first (--stage {self.stage})")
+
+    def require_inputs(self) -> None:
+        for item in sorted((item for item in self.inputs if isinstance(item, Artifact)), key=lambda item: item.stage):
+            item.require()
+
+    def scratch(self) -> Path:
+        """A folder for this artifact's shards, which a rerun with the same fingerprint finds again."""
+        return self.work.store.scratch(self.name, self.fingerprint())
+
+    @contextmanager
+    def writing(self, cpu_seconds: float = 0.0) -> Iterator[Path]:
+        """Yield a temporary path to write; it becomes the artifact if the block succeeds."""
+        store = self.work.store
+        for leftover in self.path.parent.glob(f".[0-9]*.{self.path.name}"):  # of a killed run
+            leftover.unlink()
+        with replacing(self.path) as temporary:
+            yield temporary
+            store.write(self.name, {"state": "writing"})  # or a kill just here would leave a file that seems the user's
+        self.written()
+        self.__dict__.pop("digest", None)
+        record = {"fingerprint": self.fingerprint(), "stage": self.stage, "cpu_seconds": cpu_seconds}
+        store.write(self.name, {"state": "made", "digest": self.digest, **record})
+        store.clear_scratch(self.name)
+        self._verified = True
+
+    def written(self) -> None:
+        """Called once the file is in place."""
+
+    def borrowed(self, source: Path) -> None:
+        """Called while the file is being taken from another work folder."""
+
+    def _matches(self, store: Store) -> bool:
+        record = store.read(self.name)
+        if record.get("state") != "made" or record["fingerprint"] != self.fingerprint():
+            return False
+        return record["digest"] == (self.digest if store is self.work.store else store.digest(store.path / self.name))
+
+    def _borrow(self) -> bool:
+        """Link to the same artifact in a folder that `reuse` names."""
+        for store in self.work.lenders:
+            if self._matches(store):
+                self.borrowed(store.path / self.name)
+                with self.writing(store.read(self.name)["cpu_seconds"]) as temporary:
+                    temporary.hardlink_to(store.path / self.name)
+                return True
+        return False
+
+    def _set_aside(self, error: InputError) -> None:
+        """It may be the user's, so it is kept."""
+        copies = len(list(self.path.parent.glob(f".{self.path.name}.damaged*")))
+        kept = self.path.rename(self.path.with_name(f".{self.path.name}.damaged{copies or ''}"))
+        self.digest = "absent"
+        print(f"  {error}\n  {self.name} is damaged and will be made again; the old file is kept as {kept.name}")
+
+
+def damaged_unless(read: Callable[[Path], object]) -> Callable[[Path], None]:
+    """A `check` that takes any file which `read` refuses for a damaged one."""
+
+    def check(path: Path) -> None:
+        try:
+            read(path)
+        except InputError as error:
+            raise DamagedError(str(error)) from error
+
+    return check

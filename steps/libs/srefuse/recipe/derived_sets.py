@@ -1,0 +1,186 @@
+"""What stage 0 derives from the background: cohort lists, the cuts that they need, and augmented copies."""
+
+import itertools
+import json
+import statistics
+import zlib
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from srefuse.errors import InputError
+from srefuse.files.datadir import DataDir, listed_files
+from srefuse.files.tables import format_table
+from srefuse.recipe.artifacts import Artifact, damaged_unless
+from srefuse.recipe.extraction import CUT_SUFFIX
+from srefuse.recipe.sides import AUGMENTED, CUTS
+from srefuse.recipe.work import Work
+
+CUT_ABOVE = 1.3  # a side this many times too long is cut
+MIN_COHORT = 5  # models a gender; with fewer, models of fewer sides fill in
+SET_TABLES = ("utt2spk", "spk2gender", "utt2dur", "segments", "wav.scp", "reco2channel", "reco2stamp", "utt2handset")
+
+
+class Piece(NamedTuple):
+    """An utterance of a derived set."""
+
+    origin: str
+    speaker: str
+    seconds: float  # taken from the origin's start
+
+
+def protocol_artifact(work: Work) -> Artifact:
+    """exp/protocol.json: the typical size of each kind of enrolment and test, with the cohort chosen for it.
+
+    {"enroll" | "test": {kind: {"sides": n, "seconds": s, "cohort": [[[set, utterance], ...], ...]}}}
+    """
+
+    def make(path: Path) -> Artifact:
+        inputs: list[Path] = []
+        for data in (work.data(name) for name in ("background", "cohort", "dev", "eval") if work.has_set(name)):
+            inputs += [data.path / table for table in SET_TABLES]
+            inputs += listed_files(data.path / "enroll") + listed_files(data.path / "trials")
+        settings = [work.config["cohort"], [work.store.name_of(item) for item in inputs]]
+        check = damaged_unless(read_protocol)
+        return Artifact(work, path, 0, "steps/make_cohort.py", settings, ["recipe.derived_sets"], inputs, check)
+
+    return work.once(work.path / "exp" / "protocol.json", make)
+
+
+def read_protocol(path: Path) -> dict[str, Any]:
+    try:
+        return json.loads(path.read_bytes())
+    except ValueError as error:
+        raise InputError(f"{path}: {error}") from error
+
+
+def make_cohort(work: Work) -> None:
+    artifact = protocol_artifact(work)
+    tables = _set_artifacts(work, CUTS, "steps/make_cohort.py", None, [artifact])
+    if artifact.is_wanted():
+        protocol = _protocol(work)
+        with artifact.writing() as temporary:
+            temporary.write_text(json.dumps(protocol))
+    if any([table.is_wanted() for table in tables.values()]):  # noqa: C419 (each is asked, to find the user's)
+        background, pieces = work.data("background"), {}
+        for kinds in read_protocol(artifact.path).values():
+            for kind in kinds.values():
+                for name in (name for sides in kind["cohort"] for set_name, name in sides if set_name == CUTS):
+                    origin, _, seconds = name.rpartition(CUT_SUFFIX)
+                    pieces[name] = Piece(origin, background.speaker[origin], float(seconds))
+        _write_tables(tables, _tables(background, pieces))
+
+
+def make_augmented(work: Work) -> None:
+    """Copies at another speed are new speakers. The audio itself is made when it is read, from utt2augment."""
+    settings = work.config["augment"]
+    if not any(node.augmented for node in work.plan.values()):
+        return
+    background = work.data("background")
+    inputs = [background.path / table for table in SET_TABLES]
+    tables = _set_artifacts(work, AUGMENTED, "steps/augment.py", settings, inputs, "utt2augment")
+    if not any([table.is_wanted() for table in tables.values()]):  # noqa: C419
+        return
+    if not all(isinstance(speed, int | float) and 0.5 <= speed <= 2 for speed in settings["speeds"]):
+        raise InputError("augment.speeds takes numbers from 0.5 to 2")
+    pieces, recipes = {}, {}
+    for origin in _round_robin(background, background.utterances)[: settings["max_sides"]]:
+        for speed, copy in itertools.product(settings["speeds"], range(settings["copies"] + 1)):
+            if speed != 1 or copy:
+                prefix = "" if speed == 1 else f"sp{speed}-"
+                name = f"{prefix}{origin}-aug{copy}"
+                seconds = min(background.duration[origin], settings["max_seconds"])
+                pieces[name] = Piece(origin, prefix + background.speaker[origin], seconds)
+                recipes[name] = f"{speed} {zlib.crc32(f'{len(pieces)}'.encode()) if copy else '-'}"
+    _write_tables(tables, _tables(background, pieces) | {"utt2augment": recipes})
+
+
+def _protocol(work: Work) -> dict[str, Any]:
+    protocol: dict[str, Any] = {"enroll": {}, "test": {}}
+    for data in (work.data(name) for name in ("dev", "eval") if work.has_set(name)):
+        for condition in data.conditions:
+            enrolment = data.enrolment_kind(condition)
+            test = condition.removeprefix(f"{enrolment}-")
+            if enrolment not in protocol["enroll"]:
+                protocol["enroll"][enrolment] = _kind(work, data, list(data.enrolments[enrolment].values()), enrolment)
+            if test not in protocol["test"]:
+                protocol["test"][test] = _kind(work, data, [[name] for name in set(data.trials(condition)[1])], None)
+    return protocol
+
+
+def _kind(work: Work, data: DataDir, members: Sequence[Sequence[str]], enrolment: str | None) -> dict[str, Any]:
+    sides = statistics.median_low(map(len, members))
+    seconds = statistics.median_low(data.duration[name] for member in members for name in member)
+    if work.has_set("cohort") and enrolment in work.data("cohort").enrolments:
+        cohort = [[["cohort", name] for name in names] for names in work.data("cohort").enrolments[enrolment].values()]
+    else:
+        background = work.data("background")
+
+        def reference(name: str) -> list[str]:
+            is_long = background.duration[name] > CUT_ABOVE * seconds
+            return [CUTS, f"{name}{CUT_SUFFIX}{seconds:g}"] if is_long else ["background", name]
+
+        groups = _cohort_groups(background, sides, work.config["cohort"]["size"])
+        cohort = [[reference(name) for name in names] for names in groups]
+    return {"sides": sides, "seconds": seconds, "cohort": cohort}
+
+
+def _cohort_groups(background: DataDir, sides: int, size: int) -> Iterator[list[str]]:
+    """Each gender's groups of `sides` utterances of a speaker: every speaker's first group, then their second..."""
+    for gender in sorted(set(background.gender.values())):
+        speakers = _by_speaker(
+            background, [name for name in background.utterances if background.gender[name] == gender]
+        )
+        counts = sorted(map(len, speakers), reverse=True)
+        width = min(sides, counts[:MIN_COHORT][-1])
+        rounds = range(0, counts[0], width)
+        groups = [names[at : at + width] for at in rounds for names in speakers if at + width <= len(names)]
+        yield from groups[:size]
+
+
+def _by_speaker(data: DataDir, utterances: Sequence[str]) -> list[list[str]]:
+    """Each speaker's utterances, the speakers with the most speech first."""
+    speakers = defaultdict(list)
+    for name in utterances:
+        speakers[data.speaker[name]].append(name)
+    return sorted(speakers.values(), key=lambda names: -sum(data.duration[name] for name in names))
+
+
+def _round_robin(data: DataDir, utterances: Sequence[str]) -> list[str]:
+    return [name for names in itertools.zip_longest(*_by_speaker(data, utterances)) for name in names if name]
+
+
+def _tables(background: DataDir, pieces: dict[str, Piece]) -> dict[str, dict[str, object]]:
+    tables: dict[str, dict[str, object]] = defaultdict(dict)
+    for name, (origin, speaker, seconds) in pieces.items():
+        recording, start, _ = background.segment[origin]
+        tables["utt2spk"][name], tables["utt2dur"][name] = speaker, seconds
+        tables["spk2utt"][speaker] = f"{tables['spk2utt'].get(speaker, '')} {name}".lstrip()
+        tables["spk2gender"][speaker] = background.gender[origin]
+        tables["segments"][name] = f"{recording} {start} {start + seconds:.4f}"
+        tables["wav.scp"][recording], channel = background.source[recording]
+        if channel:
+            tables["reco2channel"][recording] = channel
+    return tables
+
+
+def _set_artifacts(
+    work: Work, set_name: str, step: str, settings: Any, inputs: Sequence[Artifact | Path], *extra: str
+) -> dict[str, Artifact]:
+    background = work.data("background")
+    names = ["wav.scp", "segments", "utt2dur", "spk2utt", "reco2channel", *extra, "utt2spk"]
+    if background.has("spk2gender"):
+        names.insert(0, "spk2gender")
+    else:
+        (work.path / "data" / set_name / "spk2gender").unlink(missing_ok=True)
+    folder, code = work.path / "data" / set_name, ["recipe.derived_sets"]
+    inputs = [*inputs, *(background.path / table for table in SET_TABLES)]
+    return {name: Artifact(work, folder / name, 0, step, settings, code, inputs) for name in names}
+
+
+def _write_tables(artifacts: dict[str, Artifact], tables: dict[str, dict[str, object]]) -> None:
+    for name, artifact in artifacts.items():
+        if artifact.is_wanted():
+            with artifact.writing() as temporary:
+                temporary.write_text(format_table(tables.get(name, {})), encoding="utf-8")

@@ -1,0 +1,51 @@
+"""Content hashes of files, settings and code."""
+
+import json
+import re
+from functools import cache
+from pathlib import Path
+from typing import Any
+
+import xxhash
+
+LIBRARY = Path(__file__).resolve().parents[1]
+IMPORT = re.compile(r"^\s*(?:from|import) srefuse\.([\w.]+)(?: import (\([^)]*\)|.*))?", re.MULTILINE)
+# What these do cannot change an artifact's content, so an import of them is not followed.
+PLUMBING = ("recipe.", "errors", "options", "files.atomic", "files.problems")
+
+
+def digest_of(value: Any) -> str:
+    return xxhash.xxh3_128_hexdigest(json.dumps(value, sort_keys=True, default=str).encode())
+
+
+def file_digest(path: Path) -> str:
+    digest = xxhash.xxh3_128()
+    with path.open("rb") as file:
+        while block := file.read(1 << 20):
+            digest.update(block)
+    return digest.hexdigest()
+
+
+@cache
+def code_digest(*modules: str) -> str:
+    """Of library modules, named as `kinds.mfcc`, and all that they import from the library."""
+    digests: dict[str, str] = {}
+    pending = [module.removeprefix("srefuse.") for module in modules]
+    while pending:
+        module = pending.pop()
+        if module not in digests and (source := _source(module)):
+            digests[module], imported = source
+            pending += imported
+    return digest_of(digests)
+
+
+@cache
+def _source(module: str) -> tuple[str, list[str]] | None:
+    path = LIBRARY / f"{module.replace('.', '/')}.py"
+    if not path.is_file():
+        return None
+    text = path.read_text(encoding="utf-8")
+    imported = []
+    for package, names in IMPORT.findall(text):
+        imported += [package, *(f"{package}.{name}" for name in re.findall(r"\w+", names) if name.islower())]
+    return digest_of(text), [name for name in imported if not name.startswith(PLUMBING)]

@@ -1,0 +1,157 @@
+"""Enrolling each subsystem's speaker models and cohort models."""
+
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from functools import cache
+from pathlib import Path
+from typing import Any
+
+from srefuse.backends._subsystem import Subsystem
+from srefuse.backends.base import Enrolment
+from srefuse.errors import InputError
+from srefuse.recipe.archives import Archive, shard_writer
+from srefuse.recipe.artifacts import Artifact
+from srefuse.recipe.derived_sets import protocol_artifact, read_protocol
+from srefuse.recipe.extraction import batches
+from srefuse.recipe.plan import Node
+from srefuse.recipe.sides import StoredSide, stored_model
+from srefuse.recipe.tasks import Task
+from srefuse.recipe.work import Work
+
+COHORT = "cohort"
+SHARD_SIDES = 512
+SHARD_SECONDS = 7200
+
+
+@dataclass
+class StoredSubsystem:
+    """What a job needs to load a subsystem."""
+
+    node: Node
+    model_paths: Mapping[str, Path]
+    test_kinds: Sequence[str]
+
+    @classmethod
+    def of(cls, work: Work, node: Node) -> "StoredSubsystem":
+        paths = {name: artifact.path for name, artifact in work.models_of(node).items()}
+        return cls(node, paths, list(protocol(work)["test"]))
+
+    def load(self) -> Subsystem:
+        models = {name: stored_model(path) for name, path in self.model_paths.items()}
+        return Subsystem(self.node.build(), models.get(self.node.name, {}), models, self.test_kinds)
+
+
+@cache
+def protocol(work: Work) -> dict[str, Any]:
+    artifact = protocol_artifact(work)
+    artifact.require()
+    return read_protocol(artifact.path)
+
+
+def enrolment_kind(work: Work, set_name: str, condition: str) -> str:
+    kinds = [path.name for path in (work.data(set_name).path / "enroll").glob("*")]
+    return max((kind for kind in kinds if condition.startswith(f"{kind}-")), key=len, default=condition.split("-")[0])
+
+
+def cohort_members(work: Work, node: Node, role: str, kind: str) -> dict[str, list[list[StoredSide]]]:
+    """{gender: the sides of each cohort model (role "enroll") or impostor segment ("test")}."""
+    members, backend = defaultdict(list), node.build()
+    for references in protocol(work)[role][kind]["cohort"]:
+        sides = [work.side(*reference) for reference in references]
+        if role == "enroll" or backend.is_impostor(sides[0].speaker):
+            members[sides[0].gender].append(sides)
+    return {gender: groups[: node.settings["cohort_size"]] for gender, groups in members.items()}
+
+
+def impostor_segments(work: Work, node: Node, gender: str) -> list[list[StoredSide]]:
+    """For each test kind."""
+    if not node.build().needs_impostor_segments:
+        return []
+    by_kind = [cohort_members(work, node, "test", kind) for kind in protocol(work)["test"]]
+    return [[side for (side,) in _of_gender(members, gender)] for members in by_kind]
+
+
+def enrolments(work: Work, node: Node, set_name: str, kind: str) -> dict[str, Enrolment]:
+    """A cohort model is named <gender>-<number>."""
+    if set_name == COHORT:
+        members = cohort_members(work, node, "enroll", kind)
+        return {
+            f"{gender}-{number:04}": Enrolment(sides, gender, sides[0].speaker)
+            for gender, groups in members.items()
+            for number, sides in enumerate(groups)
+        }
+    data = work.data(set_name)
+    return {
+        model: Enrolment([work.side(set_name, name) for name in names], data.gender[names[0]])
+        for model, names in data.enrolments[kind].items()
+    }
+
+
+def enrolled(work: Work, node: Node, set_name: str, kind: str) -> Archive:
+    """exp/systems/<system>/<set, or cohort>/<enrolment kind>.ark"""
+
+    def make(path: Path) -> Archive:
+        inputs: list[Artifact | Path] = [*work.models_of(node).values(), protocol_artifact(work)]
+        for name in work.cohort_sets(node) + [set_name] * (set_name != COHORT):
+            inputs += [*work.inputs(node.streams, name), work.data(name).path / "utt2spk"]
+            inputs.append(work.data(name).path / "spk2gender")
+        if set_name != COHORT:
+            inputs.append(work.data(set_name).path / "enroll" / kind)
+        code = [node.module, "recipe.enrolment"]
+        return Archive(
+            work, path, node.stage, "steps/enroll.py", [node.settings, kind], code, inputs, is_replaceable=False
+        )
+
+    return work.once(work.path / "exp" / "systems" / node.name / set_name / f"{kind}.ark", make)
+
+
+def is_imported(node: Node) -> bool:
+    return node.module == "srefuse.backends.scores"
+
+
+def has_cohort_models(node: Node) -> bool:
+    return node.settings["norm"] not in ("none", "z")
+
+
+def enroll_systems(work: Work, nodes: Sequence[Node]) -> None:
+    lists = {(name, enrolment_kind(work, name, c)): None for name in work.scored_sets for c in work.conditions(name)}
+    for node in (node for node in nodes if not is_imported(node)):
+        needed = [*lists, *((COHORT, kind) for _, kind in lists if has_cohort_models(node))]
+        archives = {key: enrolled(work, node, *key) for key in needed}
+        tasks = {key: _tasks(work, node, archive, *key) for key, archive in archives.items() if archive.is_wanted()}
+        if tasks:
+            print(f"  enrolling {node.name}", flush=True)
+            work.jobs.run(f"enroll_{node.name}", [task for group in tasks.values() for task in group])
+        for key, group in tasks.items():
+            archives[key].join([task.folder / "models.ark" for task in group], sum(task.cpu_seconds for task in group))
+
+
+def enroll_shard(
+    folder: Path, system: StoredSubsystem, speakers: dict[str, Enrolment], impostors: list[list[StoredSide]]
+) -> None:
+    vectors = system.load().enroll(list(speakers.values()), impostors)
+    with shard_writer(folder / "models.ark") as write:
+        for name, vector in zip(speakers, vectors, strict=True):
+            write(name, vector)
+
+
+def _tasks(work: Work, node: Node, archive: Archive, set_name: str, kind: str) -> list[Task]:
+    archive.require_inputs()
+    system, scratch = StoredSubsystem.of(work, node), archive.scratch()
+    speakers = enrolments(work, node, set_name, kind)
+    limit = SHARD_SECONDS / protocol(work)["enroll"][kind]["seconds"] if node.build().reads_frames else SHARD_SIDES
+    tasks: list[Task] = []
+    for gender in sorted({speaker.gender for speaker in speakers.values()}):
+        impostors = impostor_segments(work, node, gender)
+        names = [name for name, speaker in speakers.items() if speaker.gender == gender]
+        for batch in batches(names, lambda name: len(speakers[name].sides), limit):
+            arguments = (system, {name: speakers[name] for name in batch}, impostors)
+            tasks.append(Task(scratch / str(len(tasks)), enroll_shard, arguments))
+    return tasks
+
+
+def _of_gender(members: Mapping[str, list[list[StoredSide]]], gender: str) -> list[list[StoredSide]]:
+    if gender not in members:
+        raise InputError(f"the background has no speaker of gender '{gender}' for the cohort")
+    return members[gender]

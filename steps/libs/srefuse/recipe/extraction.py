@@ -1,0 +1,187 @@
+"""Making a stage's models and streams. Streams that are ready together share one pass over the sides."""
+
+import json
+import shutil
+import time
+from collections import Counter, defaultdict
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from contextlib import ExitStack
+from functools import cache
+from pathlib import Path
+from typing import TypeVar
+
+import numpy as np
+
+from srefuse.arrays import Array, Model
+from srefuse.errors import InputError
+from srefuse.kinds.base import Side
+from srefuse.recipe.archives import Archive, shard_writer
+from srefuse.recipe.artifacts import Artifact
+from srefuse.recipe.digests import digest_of
+from srefuse.recipe.plan import Node
+from srefuse.recipe.sides import CUTS, ComputedSide, StoredSide, scp_entries, stored_model
+from srefuse.recipe.tasks import Task
+from srefuse.recipe.training import train
+from srefuse.recipe.work import Work
+
+T = TypeVar("T")
+
+SHARD_SECONDS = 1800  # of audio
+MIN_SHARDS = 8
+CUT_SUFFIX = "-cut"
+
+
+def make_section(work: Work, section: str) -> None:
+    """Train and extract the nodes of one section of the configuration, each once what it needs is there."""
+    together: list[Node] = []
+    for node in work.plan.values():
+        if node.section == section:
+            if node.trains:
+                if {*node.streams, *node.training_streams} & {other.name for other in together}:
+                    extract(work, together)
+                    together = []
+                train(work, node)
+            together += [node] * node.extracts
+    extract(work, together)
+
+
+def extract(work: Work, nodes: Sequence[Node]) -> None:
+    archives = {(name, node.name): work.stream(node.name, name) for node in nodes for name in work.demand[node.name]}
+    wanted = {key: archive for key, archive in archives.items() if archive.is_wanted()}
+    if not wanted:
+        return
+    for archive in wanted.values():
+        for item in archive.inputs:
+            if isinstance(item, Artifact) and item not in wanted.values():
+                item.require()
+    nodes = [node for node in nodes if any(name == node.name for _, name in wanted)]
+    print(f"  extracting {', '.join(node.name for node in nodes)}", flush=True)
+
+    title = f"make_{nodes[0].section}"
+    scratch_name = f"{title}.{digest_of(list(archives))}"
+    scratch = work.store.scratch(scratch_name, _pass_key(work, list(archives.values())))
+    model_paths = {name: artifact.path for node in nodes for name, artifact in work.models_of(node).items()}
+    compressed = [node.name for node in nodes if work.compresses(node)]
+    tasks, shards = [], defaultdict(list)
+    for index, sides in enumerate(_shards(work, sorted({set_name for set_name, _ in archives}))):
+        folder, set_names = scratch / str(index), {side.folder.name for side in sides}
+        outputs = [key for key in wanted if key[0] in set_names]
+        for key in outputs:
+            shards[key].append(folder / _shard_name(*key))
+            if folder.exists() and not shards[key][-1].exists():
+                shutil.rmtree(folder)
+        if outputs:
+            tasks.append(Task(folder, extract_shard, (sides, outputs, nodes, model_paths, compressed)))
+    work.jobs.run(title, tasks)
+
+    seconds: Counter[str] = Counter()
+    for task in tasks:
+        seconds.update(json.loads((task.folder / "seconds.json").read_text()))
+    for key, archive in wanted.items():
+        archive.join(shards[key], seconds[_shard_name(*key)])
+        for shard in shards[key]:  # at once, so that the disk never holds everything twice
+            shard.unlink()
+    work.store.clear_scratch(scratch_name)
+
+
+def extract_shard(
+    folder: Path,
+    sides: Sequence[StoredSide],
+    outputs: Sequence[tuple[str, str]],
+    nodes: Sequence[Node],
+    model_paths: Mapping[str, Path],
+    compressed: Sequence[str],
+) -> None:
+    """`outputs` are (set, stream), in dependency order."""
+    extractors = build_extractors(nodes, {name: stored_model(path) for name, path in model_paths.items()})
+    for node in nodes:
+        if "scp" in node.settings:
+            extractors[node.name] = _importer(node)
+    seconds: dict[str, float] = defaultdict(float)
+    with ExitStack() as stack:
+        writers = {
+            key: stack.enter_context(shard_writer(folder / _shard_name(*key), key[1] in compressed)) for key in outputs
+        }
+        for stored in sides:
+            set_name = stored.folder.name
+            side = ComputedSide(stored, {name: extractors[name] for owner, name in outputs if owner == set_name})
+            for name in side.extractors:
+                start = time.process_time()
+                try:
+                    if not np.isfinite(side[name]).all():
+                        raise InputError("it holds a value that is not a finite number")
+                except InputError as error:
+                    raise InputError(f"{name} of '{stored.utterance}' in {set_name}: {error}") from error
+                writers[set_name, name](stored.utterance, side[name])
+                seconds[_shard_name(set_name, name)] += time.process_time() - start
+    (folder / "seconds.json").write_text(json.dumps(seconds))
+
+
+def build_extractors(nodes: Iterable[Node], models: Mapping[str, Model]) -> dict[str, Callable[[Side], Array]]:
+    return {node.name: node.build().extractor(models.get(node.name, {}), models) for node in nodes}
+
+
+def batches(items: Iterable[T], size_of: Callable[[T], float], limit: float) -> Iterator[list[T]]:
+    """Runs of items that each just reach `limit`."""
+    batch, total = [], 0.0
+    for item in items:
+        batch.append(item)
+        total += size_of(item)
+        if total >= limit:
+            yield batch
+            batch, total = [], 0.0
+    if batch:
+        yield batch
+
+
+def external_files(node: Node, set_name: str) -> list[Path]:
+    """The scp of an `external` node, and the arks that it names."""
+    scp = _external_scp(node, set_name)
+    if not scp.is_file():
+        raise InputError(f"[{node.section}.{node.name}] needs {scp}, for the utterances of the set '{set_name}'")
+    return [scp, *sorted({Path(entry.ark).absolute() for entry in scp_entries(scp).values()})]
+
+
+def _external_scp(node: Node, set_name: str) -> Path:
+    """The background's stands in for the cuts', unless the user made one for them."""
+    scp = Path(node.settings["scp"].replace("{set}", set_name)).absolute()
+    return _external_scp(node, "background") if set_name == CUTS and not scp.exists() else scp
+
+
+def _importer(node: Node) -> Callable[..., Array]:
+    def read(side: ComputedSide) -> Array:
+        stored = side.source
+        assert isinstance(stored, StoredSide)
+        scp = _external_scp(node, stored.folder.name)
+        if stored.folder.name == CUTS and stored.utterance not in scp_entries(scp):
+            stored = StoredSide(stored.folder, stored.utterance.rpartition(CUT_SUFFIX)[0])
+        return stored.entry_in(scp)
+
+    return read
+
+
+def _shard_name(set_name: str, stream: str) -> str:
+    return f"{set_name}.{stream}.ark"
+
+
+def _shards(work: Work, set_names: Sequence[str]) -> Iterator[list[StoredSide]]:
+    """Cut by the data alone. All sides of a recording, in any set, follow each other, so it is decoded once."""
+    recordings = defaultdict(list)
+    for data in map(work.data, set_names):
+        for utterance, segment in data.segment.items():
+            recordings[segment.recording].append((StoredSide(data.path, utterance), data.duration[utterance]))
+    seconds = {name: sum(duration for _, duration in sides) for name, sides in recordings.items()}
+    limit = min(SHARD_SECONDS, sum(seconds.values()) / MIN_SHARDS)
+    for batch in batches(sorted(recordings), seconds.__getitem__, limit):
+        yield [side for name in batch for side, _ in recordings[name]]
+
+
+def _pass_key(work: Work, archives: Sequence[Archive]) -> str:
+    """A fingerprint of the whole pass that stays the same while its archives are written, one by one."""
+
+    @cache
+    def key(artifact: Artifact) -> str:
+        is_to_come = artifact in archives and (work.force or not artifact.is_users())
+        return artifact.fingerprint(key) if is_to_come else artifact.digest
+
+    return digest_of([key(archive) for archive in archives])

@@ -1,0 +1,159 @@
+"""The nodes that a configuration needs, checked and in dependency order.
+
+Making a plan imports every kind that it uses. The result is plain data, so steps with nothing to do import none.
+"""
+
+import importlib
+import pkgutil
+import re
+import typing
+from collections.abc import Iterator
+from typing import Any
+
+import msgspec
+
+from srefuse.errors import InputError, unknown
+from srefuse.kinds.base import Kind, ModelOf, Stream, TrainingStream
+from srefuse.recipe.config import STAGE_OF_SECTION, Config
+
+SOURCES = {"audio": 0, "words": 2}  # streams that are always there, and their stages
+ENGINE_SETTINGS = {"train_on": "", "augmented": False}  # every node has these
+SAFE_NAME = re.compile(r"\w[\w.+-]*")
+
+
+class Node(msgspec.Struct, frozen=True):
+    name: str
+    section: str
+    stage: int
+    module: str
+    settings: dict[str, Any]
+    train_on: str
+    augmented: bool
+    streams: list[str]
+    training_streams: list[str]
+    models: list[str]
+    trains: bool
+    extracts: bool
+
+    def build(self) -> Any:
+        """The node's Kind or Backend."""
+        package, _, kind = self.module.rpartition(".")
+        return msgspec.convert(self.settings, settings_class(package, kind))
+
+
+Plan = dict[str, Node]
+
+
+def settings_class(package: str, kind: str) -> Any:
+    """The one Kind subclass that the module defines. Only modules of srefuse's own packages can be named."""
+    if package not in ("srefuse.kinds", "srefuse.backends"):
+        raise InputError(f"'{package}' holds no kinds")
+    modules = [module.name for module in pkgutil.iter_modules(importlib.import_module(package).__path__)]
+    known = [name for name in modules if name != "base" and not name.startswith("_")]
+    if kind in known:
+        module = importlib.import_module(f"{package}.{kind}")
+        for value in vars(module).values():
+            if isinstance(value, type) and issubclass(value, Kind) and value.__module__ == module.__name__:
+                return value
+    raise unknown("kind", kind, set(known) - {kind})
+
+
+def make_plan(config: Config, default: Config) -> Plan:
+    """Tables that differ from the `default` configuration's are checked even if the run does not use them."""
+    sections: dict[str, str] = {}
+    for section in STAGE_OF_SECTION:
+        for name in config.get(section, {}):
+            if name in sections or name in SOURCES or not SAFE_NAME.fullmatch(name):
+                raise InputError(f"[{section}.{name}]: the name is taken, or is not made of letters, digits and _")
+            sections[name] = section
+    _check_changed_tables(config, default, sections)
+
+    plan: Plan = {}
+
+    def visit(name: str, path: tuple[str, ...]) -> Node:
+        if name in path:
+            raise InputError(f"these tables depend on each other in a circle: {' -> '.join((*path, name))}")
+        if name not in sections:
+            raise unknown(f"name (used by {path[-1]})" if path else "name", name, sections)
+        if name not in plan:
+            node = _node(config, sections[name], name)
+            for other in [*node.streams, *node.training_streams]:
+                if other not in SOURCES and not visit(other, (*path, name)).extracts:
+                    raise InputError(f"[{node.section}.{name}] needs a stream, which '{other}' does not give")
+            for other in node.models:
+                if not visit(other, (*path, name)).trains:
+                    raise InputError(f"[{node.section}.{name}] needs a model, which '{other}' does not train")
+            for other in [*node.streams, *node.training_streams, *node.models]:
+                if (SOURCES[other] if other in SOURCES else plan[other].stage) > node.stage:
+                    raise InputError(f"[{node.section}.{name}] uses '{other}', which belongs to a later stage")
+            plan[name] = node
+        return plan[name]
+
+    for name in [*config["subsystems"], *side_information(config)]:
+        visit(name, ())
+    return plan
+
+
+def side_information(config: Config) -> list[str]:
+    """The streams that the combiners and the report read on the scored sets."""
+    tables = [config["fusion"][name] for name in config["combiners"]]
+    named = [table.get(key, []) for table in tables for key in ("classes", "test_classes", "quality")]
+    names = [name for value in named for name in ([value] if isinstance(value, str) else value) if name]
+    return list(dict.fromkeys([*config["side_information"], *names]))
+
+
+def _check_changed_tables(config: Config, default: Config, sections: dict[str, str]) -> None:
+    for name, section in sections.items():
+        if section != "fusion" and config[section][name] != default.get(section, {}).get(name):
+            _node(config, section, name)
+    used = {table.get("kind") for section in STAGE_OF_SECTION for table in config.get(section, {}).values()}
+    for kind, table in config["defaults"].items():
+        if kind not in default["defaults"] and kind not in used:
+            raise unknown("kind in [defaults]", kind, default["defaults"])
+        known = default["defaults"].get(kind, table)
+        for key in table.keys() - known.keys() - ENGINE_SETTINGS.keys():
+            raise unknown(f"setting in [defaults.{kind}]", key, known)
+
+
+def _node(config: Config, section: str, name: str) -> Node:
+    table = dict(config[section][name])
+    package = "srefuse.backends" if section == "systems" else "srefuse.kinds"
+    kind = str(table.pop("kind", ""))
+    try:
+        cls = settings_class(package, kind)
+        table = ENGINE_SETTINGS | _defaults(config, cls) | table
+        for key in table.keys() - {*cls.__struct_fields__, *ENGINE_SETTINGS}:
+            raise unknown("setting", key, [*cls.__struct_fields__, *ENGINE_SETTINGS])
+        engine = {key: msgspec.convert(table.pop(key), type(value)) for key, value in ENGINE_SETTINGS.items()}
+        built = msgspec.convert(table, cls)
+    except (InputError, msgspec.ValidationError) as error:
+        raise InputError(f"[{section}.{name}]: {str(error).replace('`$.', '`')}") from error
+    return Node(
+        name=name,
+        section=section,
+        stage=getattr(cls, "stage", STAGE_OF_SECTION[section]),
+        module=cls.__module__,
+        settings=msgspec.json.decode(msgspec.json.encode(built)),
+        streams=list(_named(built, Stream)),
+        training_streams=list(_named(built, TrainingStream)),
+        models=list(_named(built, ModelOf)),
+        trains=cls.train is not Kind.train,
+        extracts=cls.extractor is not Kind.extractor,
+        **engine,
+    )
+
+
+def _defaults(config: Config, cls: type) -> Config:
+    """[defaults.<module>] of the class and of those that it extends. Every back end extends [defaults.system]."""
+    merged: Config = {}
+    for base in reversed(cls.__mro__):
+        name = "system" if base.__module__ == "srefuse.backends.base" else base.__module__.rpartition(".")[2]
+        merged |= config["defaults"].get(name.lstrip("_"), {})
+    return merged
+
+
+def _named(settings: Kind, role: Any) -> Iterator[str]:
+    for field in msgspec.structs.fields(settings):
+        if field.type is role or role in typing.get_args(field.type):
+            value = getattr(settings, field.name)
+            yield from filter(None, [value] if isinstance(value, str) else value or ())

@@ -1,0 +1,166 @@
+"""Scoring the trial lists: exp/scores/<system>/<set>/<condition>."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+from functools import cache
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+
+from srefuse.arrays import Array, Model, Vector
+from srefuse.errors import InputError
+from srefuse.files.archive import read_entry
+from srefuse.files.models import load_model
+from srefuse.recipe.artifacts import Artifact
+from srefuse.recipe.digests import digest_of
+from srefuse.recipe.enrolment import (
+    COHORT,
+    StoredSubsystem,
+    enrolled,
+    enrolment_kind,
+    has_cohort_models,
+    is_imported,
+    protocol,
+)
+from srefuse.recipe.plan import Node
+from srefuse.recipe.score_files import Trials, check_scores, import_scores, trials_of, write_scores
+from srefuse.recipe.sides import StoredSide, scp_entries
+from srefuse.recipe.tasks import RESULT, Task, save_result
+from srefuse.recipe.work import Work
+
+SHARD_TESTS = 512
+SHARD_SECONDS = 2400
+
+
+class Part(NamedTuple):
+    """The trials of one condition that fall in one shard."""
+
+    models_scp: Path
+    cohort_scp: Path | None
+    models: list[str]
+    rows: Vector  # of each trial, in `models`
+    columns: Vector  # of each trial, in the shard's tests
+
+
+def scores(work: Work, node: Node, set_name: str, condition: str) -> Artifact:
+    def make(path: Path) -> Artifact:
+        inputs: list[Artifact | Path] = [work.data(set_name).path / "trials" / condition]
+        if is_imported(node):
+            inputs.append(_imported_file(node, set_name, condition))
+        else:
+            kind = enrolment_kind(work, set_name, condition)
+            inputs += [enrolled(work, node, name, kind) for name in [set_name] + [COHORT] * has_cohort_models(node)]
+            inputs += [*work.models_of(node).values(), *work.inputs(node.streams, set_name)]
+        code = [node.module, "recipe.scoring", "recipe.score_files", "backends._subsystem"]
+        check = check_scores(work, set_name, condition)
+        return Artifact(work, path, node.stage, "steps/score.py", node.settings, code, inputs, check)
+
+    return work.once(work.path / "exp" / "scores" / node.name / set_name / condition, make)
+
+
+def score_systems(work: Work, nodes: Sequence[Node]) -> None:
+    for node in nodes:
+        lists = [(name, condition) for name in work.scored_sets for condition in work.conditions(name)]
+        artifacts = {key: scores(work, node, *key) for key in lists}
+        wanted = [key for key, artifact in artifacts.items() if artifact.is_wanted()]
+        if not wanted:
+            continue
+        print(f"  scoring {node.name}", flush=True)
+        if is_imported(node):
+            for key in wanted:
+                trials = trials_of(work, *key)
+                write_scores(artifacts[key], trials, import_scores(_imported_file(node, *key), trials))
+        else:
+            _score(work, node, {key: artifacts[key] for key in wanted})
+
+
+def score_shard(system: StoredSubsystem, tests: list[StoredSide], gender: str, kind: str, parts: list[Part]) -> Model:
+    groups = []
+    for part in parts:
+        entries = scp_entries(part.models_scp)
+        cohort = scp_entries(part.cohort_scp).items() if part.cohort_scp else {}.items()
+        members = [read_entry(entry) for name, entry in cohort if name.startswith(f"{gender}-")]
+        if part.cohort_scp and not members:
+            raise InputError(f"the cohort has no model of gender '{gender}'")
+        groups.append(([read_entry(entries[model]) for model in part.models], members))
+    matrices = system.load().score(groups, tests, gender, kind)
+    return {str(index): matrices[index][part.rows, part.columns] for index, part in enumerate(parts)}
+
+
+def _score(work: Work, node: Node, artifacts: dict[tuple[str, str], Artifact]) -> None:
+    """Conditions that share their tests are scored together, so that each test is read and aligned once."""
+    for artifact in artifacts.values():
+        artifact.require_inputs()
+    system, name = StoredSubsystem.of(work, node), f"score_{node.name}"
+    together = defaultdict(list)
+    for set_name, condition in artifacts:
+        kind = enrolment_kind(work, set_name, condition)
+        together[set_name, condition.removeprefix(f"{kind}-")].append(condition)
+
+    plans = {}
+    for (set_name, kind), conditions in together.items():
+        key = digest_of([artifacts[set_name, condition].fingerprint() for condition in conditions])
+        scratch = work.store.scratch(f"{name}/{set_name}.{kind}", key)
+        seconds = protocol(work)["test"][kind]["seconds"]
+        size = max(int(SHARD_SECONDS / seconds), 1) if node.build().reads_frames else SHARD_TESTS
+        tasks, places = [], []
+        for gender, tests, selections in _shards(work, set_name, tuple(conditions), size):
+            parts = [_part(work, node, set_name, c, s, tests) for c, s in zip(conditions, selections, strict=True)]
+            sides = [work.side(set_name, test) for test in tests]
+            tasks.append(
+                Task(scratch / str(len(tasks)), save_result, (score_shard, system, sides, gender, kind, parts))
+            )
+            places.append(selections)
+        plans[set_name, kind] = tasks, places
+    work.jobs.run(name, [task for tasks, _ in plans.values() for task in tasks])
+
+    for (set_name, kind), (tasks, places) in plans.items():
+        results = [load_model(task.folder / RESULT) for task in tasks]
+        conditions = together[set_name, kind]
+        for index, condition in enumerate(conditions):
+            trials = trials_of(work, set_name, condition)
+            values = np.empty(len(trials.labels))
+            for result, selections in zip(results, places, strict=True):
+                values[selections[index]] = result[str(index)]
+            seconds = sum(task.cpu_seconds for task in tasks) / len(conditions)
+            write_scores(artifacts[set_name, condition], trials, values, seconds)
+    work.store.clear_scratch(name)
+
+
+@cache
+def _shards(work: Work, set_name: str, conditions: tuple[str, ...], size: int) -> list[tuple[str, Array, list[Vector]]]:
+    """(the models' gender, sorted tests, the indices of each condition's trials) of each shard."""
+    data = work.data(set_name)
+    lists: list[tuple[Trials, Array]] = []
+    for condition in conditions:
+        trials, members = trials_of(work, set_name, condition), data.enrolments[data.enrolment_kind(condition)]
+        lists.append((trials, np.array([data.gender[members[m][0]] for m in trials.model_names])[trials.models]))
+    shards = []
+    for gender in sorted({str(gender) for _, genders in lists for gender in np.unique(genders)}):
+        chosen = [np.flatnonzero(genders == gender) for _, genders in lists]
+        tests = np.unique(
+            np.concatenate([t.test_names[np.unique(t.tests[c])] for (t, _), c in zip(lists, chosen, strict=True)])
+        )
+        count = -(-len(tests) // size)
+        pieces = np.array_split(tests, count)
+        shard_of_test = np.repeat(np.arange(count), [len(piece) for piece in pieces])
+        selections = []
+        for (trials, _), indices in zip(lists, chosen, strict=True):
+            shard = shard_of_test[np.searchsorted(tests, trials.test_names)[trials.tests[indices]]]
+            order = np.argsort(shard, kind="stable")
+            selections.append(np.split(indices[order], np.searchsorted(shard[order], np.arange(1, count))))
+        shards += [(gender, piece, [selection[n] for selection in selections]) for n, piece in enumerate(pieces)]
+    return shards
+
+
+def _part(work: Work, node: Node, set_name: str, condition: str, selection: Vector, tests: Array) -> Part:
+    trials, kind = trials_of(work, set_name, condition), work.data(set_name).enrolment_kind(condition)
+    models, rows = np.unique(trials.models[selection], return_inverse=True)
+    columns = np.searchsorted(tests, trials.test_names)[trials.tests[selection]]
+    cohort = enrolled(work, node, COHORT, kind).scp if has_cohort_models(node) else None
+    return Part(enrolled(work, node, set_name, kind).scp, cohort, trials.model_names[models].tolist(), rows, columns)
+
+
+def _imported_file(node: Node, set_name: str, condition: str) -> Path:
+    return Path(node.settings["path"].replace("{set}", set_name).replace("{condition}", condition)).absolute()

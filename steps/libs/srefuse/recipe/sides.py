@@ -1,0 +1,99 @@
+"""Sides as kinds see them: read from a work folder, or computed in memory."""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+from functools import lru_cache, wraps
+from pathlib import Path
+from typing import TypeVar
+
+import numpy as np
+
+from srefuse.arrays import RATE, Array, Vector
+from srefuse.errors import InputError
+from srefuse.files import archive, ctm, models, tables
+from srefuse.files.audio import read_audio
+from srefuse.files.datadir import DataDir
+from srefuse.kinds.base import Side
+
+T = TypeVar("T")
+
+# Sets that the recipe derives from the background. They use its recordings and its words.
+CUTS, AUGMENTED = "cuts", "augmented"
+
+
+def _cached_by_file(read: Callable[[Path], T], size: int = 64) -> Callable[[Path], T]:
+    """Workers outlive the files that their step makes, so the cache watches the file."""
+    cached = lru_cache(size)(lambda path, stamp: read(path))
+
+    @wraps(read)
+    def lookup(path: Path) -> T:
+        status = path.stat()
+        return cached(path, (status.st_mtime_ns, status.st_size, status.st_ino))
+
+    return lookup
+
+
+scp_entries = _cached_by_file(archive.read_scp)
+stored_model = _cached_by_file(models.load_model, 2)  # an SVM's holds its whole background
+_words = _cached_by_file(ctm.read_ctm)
+_table = _cached_by_file(tables.read_table)
+_data_dir = lru_cache(None)(DataDir)
+_recording = lru_cache(1)(read_audio)  # jobs take a recording's utterances one after another
+
+
+@dataclass(frozen=True)
+class StoredSide:
+    folder: Path  # of its set
+    utterance: str
+    speaker: str = ""
+    gender: str = "u"
+    handset: str = ""
+
+    def __getitem__(self, stream: str) -> Array:
+        return self.entry_in(self.folder / f"{stream}.scp")
+
+    def entry_in(self, scp: Path) -> Array:
+        if (entry := scp_entries(scp).get(self.utterance)) is None:
+            raise InputError(f"{scp} lacks utterance '{self.utterance}'")
+        return archive.read_entry(entry)
+
+    def samples(self) -> Vector:
+        data = _data_dir(self.folder)
+        recording, start, end = data.segment[self.utterance]
+        samples = _recording(data.source[recording])[round(start * RATE) : None if end is None else round(end * RATE)]
+        if data.name == AUGMENTED:
+            from srefuse.numerics.channel import change_speed, degrade
+
+            speed, seed = _table(self.folder / "utt2augment")[self.utterance].split()
+            samples = samples if float(speed) == 1 else change_speed(samples, float(speed))
+            samples = samples if seed == "-" else degrade(samples, np.random.default_rng(int(seed)))
+        return samples
+
+    def words(self) -> Sequence[ctm.Word]:
+        recording, start, end = _data_dir(self.folder).segment[self.utterance]
+        folder = self.folder.with_name("background") if self.folder.name == CUTS else self.folder
+        return ctm.words_inside(_words(folder / "words.ctm").get(recording, []), start, end)
+
+
+class ComputedSide:
+    """Computes the streams that have an extractor, each once, and asks `source` for the rest."""
+
+    def __init__(self, source: Side, extractors: Mapping[str, Callable[[Side], Array]]) -> None:
+        self.source, self.extractors = source, extractors
+        self._streams: dict[str, Array] = {}
+        self._samples: Vector | None = None
+
+    def __getitem__(self, stream: str) -> Array:
+        if stream not in self._streams:
+            array = self.extractors[stream](self) if stream in self.extractors else self.source[stream]
+            self._streams[stream] = array = np.ascontiguousarray(array, np.float32).view()  # just as an ark holds it
+            array.flags.writeable = False
+        return self._streams[stream]
+
+    def samples(self) -> Vector:
+        if self._samples is None:
+            self._samples = self.source.samples()
+        return self._samples
+
+    def words(self) -> Sequence[ctm.Word]:
+        return self.source.words()

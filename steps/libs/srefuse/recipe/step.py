@@ -1,0 +1,68 @@
+"""The command line that all steps share."""
+
+import argparse
+import os
+from pathlib import Path
+
+import tomli_w
+
+from srefuse.files.atomic import write_text
+from srefuse.options import Parser, positive_integer
+from srefuse.recipe.config import Config, find_preset, load_config, parse_assignment, read_toml
+from srefuse.recipe.lock import lock_work
+from srefuse.recipe.plan import Node
+from srefuse.recipe.tasks import use_one_thread
+from srefuse.recipe.work import Work, find_recipe
+
+STAGE_OF_FAMILY = {"gmm": 5, "vector": 6}
+
+
+def add_options(parser: Parser) -> None:
+    """run.sh hands its own --nj, --cmd and --force to the steps through the environment."""
+    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
+    add = parser.add_argument
+    add("--config", action="append", default=[], metavar="FILE", help="a preset, laid over conf/default.toml")
+    add("--set", action="append", default=[], metavar="KEY=VALUE", help="one setting, such as systems.gmm_mfcc.top=3")
+    add("--systems", default="", metavar="A,B", help="only these subsystems, or these combiners")
+    add("--conditions", default="", metavar="A,B", help="only these conditions")
+    add("--nj", type=positive_integer, default=os.environ.get("SREFUSE_NJ") or cores, help="jobs (%(default)s)")
+    add("--cmd", default=os.environ.get("SREFUSE_CMD", ""), help="a launcher, such as utils/slurm.py or run.pl")
+    add("--force", action="store_true", default=bool(os.environ.get("SREFUSE_FORCE")), help="redo finished work")
+
+
+def config_from(options: argparse.Namespace) -> Config:
+    recipe = find_recipe()
+    layers = [read_toml(find_preset(recipe, name)) for name in options.config]
+    return load_config(recipe, [*layers, *map(parse_assignment, options.set)], options.systems, options.conditions)
+
+
+def open_work(path: Path, options: argparse.Namespace, config: Config | None = None) -> Work:
+    """Lock the folder and, given a configuration, check it and make it the folder's."""
+    work = Work(path, jobs=options.nj, launcher=options.cmd, force=options.force)
+    work.config = config or work.config
+    use_one_thread()
+    lock_work(work.path)
+    if work.plan and config:
+        write_text(work.path / "config.toml", tomli_w.dumps(config))
+    return work
+
+
+def parse_step(parser: Parser) -> tuple[Work, argparse.Namespace]:
+    """A step uses the work folder's configuration, unless its options give another."""
+    add_options(parser)
+    parser.add_argument("work", type=Path, metavar="WORK", help="the work folder")
+    options = parser.parse()
+    is_configured = options.config or options.set or options.systems or options.conditions
+    has_none = not (options.work / "config.toml").exists() and (options.work / "data").is_dir()
+    return open_work(options.work, options, config_from(options) if is_configured or has_none else None), options
+
+
+def start_step(description: str | None) -> Work:
+    return parse_step(Parser(description=description))[0]
+
+
+def start_system_step(description: str | None) -> tuple[Work, list[Node]]:
+    parser = Parser(description=description)
+    parser.add_argument("--only", choices=STAGE_OF_FAMILY, help="only the GMM subsystems, or only the vector ones")
+    work, options = parse_step(parser)
+    return work, work.systems(STAGE_OF_FAMILY.get(options.only))

@@ -1,0 +1,73 @@
+"""A task: one call that fills one folder. Run as a program, this module is one job of a cluster's array."""
+
+import os
+import pickle
+import shutil
+import sys
+import tempfile
+import time
+from collections.abc import Callable, Sequence
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from threadpoolctl import threadpool_limits
+
+from srefuse.arrays import Model
+from srefuse.errors import run_program
+from srefuse.files.models import save_model
+
+RESULT = "result.npz"
+
+
+class Task(NamedTuple):
+    """Calls function(folder, *arguments). The folder appears once it is complete, and a rerun then skips the task."""
+
+    folder: Path
+    function: Callable[..., object]
+    arguments: Sequence[Any]
+
+    def run(self) -> None:
+        self.folder.parent.mkdir(parents=True, exist_ok=True)
+        temporary = Path(tempfile.mkdtemp(prefix=".", dir=self.folder.parent))
+        try:
+            start = time.process_time()
+            self.function(temporary, *self.arguments)
+            (temporary / "cpu_seconds").write_text(str(time.process_time() - start))
+            if not self.folder.exists():
+                temporary.rename(self.folder)
+        except OSError as error:
+            if error.errno and error.filename is None:  # a full disk names no file
+                error.filename = str(self.folder)
+            raise
+        finally:
+            shutil.rmtree(temporary, ignore_errors=True)
+
+    @property
+    def cpu_seconds(self) -> float:
+        return float((self.folder / "cpu_seconds").read_text())
+
+
+def save_result(folder: Path, function: Callable[..., Model], *arguments: Any) -> None:
+    save_model(folder / RESULT, function(*arguments))
+
+
+def use_one_thread() -> None:
+    """Jobs use the cores. One thread also fixes the order of every sum, so scores do not depend on --nj."""
+    for library in ("OMP", "OPENBLAS", "MKL", "NUMBA"):
+        os.environ[f"{library}_NUM_THREADS"] = "1"
+    os.environ["VECLIB_MAXIMUM_THREADS"] = "1"
+    threadpool_limits(1)
+
+
+def main() -> None:
+    """Arguments: the task list that the step has just written, this job's number, and the number of jobs."""
+    use_one_thread()
+    listing, job, jobs = sys.argv[1:]
+    for task in pickle.loads(Path(listing).read_bytes())[int(job) - 1 :: int(jobs)]:
+        if not task.folder.exists():
+            print(f"task {task.folder}", flush=True)
+            task.run()
+
+
+if __name__ == "__main__":
+    run_program(main)

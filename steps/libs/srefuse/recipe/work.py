@@ -1,0 +1,226 @@
+"""A work folder: its configuration, plan, data directories and the artifacts of its nodes."""
+
+import os
+from collections.abc import Callable, Sequence
+from functools import cached_property
+from pathlib import Path
+from typing import Any, TypeVar
+
+import msgspec
+
+from srefuse.errors import InputError, unknown
+from srefuse.files.ctm import read_ctm
+from srefuse.files.datadir import DataDir
+from srefuse.files.models import load_model
+from srefuse.recipe.archives import Archive
+from srefuse.recipe.artifacts import Artifact, damaged_unless
+from srefuse.recipe.config import Config, read_toml
+from srefuse.recipe.digests import LIBRARY, digest_of
+from srefuse.recipe.jobs import Jobs
+from srefuse.recipe.plan import SOURCES, Node, Plan, make_plan, side_information
+from srefuse.recipe.sides import AUGMENTED, CUTS, StoredSide
+from srefuse.recipe.store import Store
+
+A = TypeVar("A", bound=Artifact)
+
+STEP_OF_SECTION = {
+    "features": "steps/make_features.py",
+    "phones": "steps/make_phones.py",
+    "models": "steps/train_background.py",
+    "vectors": "steps/make_vectors.py",
+    "systems": "steps/enroll.py",
+    "projections": "steps/train_pca.py",
+    "clusters": "steps/cluster.py",
+}
+AUDIO_TABLES = ("reco2stamp", "reco2channel", "segments", "utt2augment")
+LABEL_TABLES = ("utt2spk", "spk2gender", "utt2handset")
+
+
+def find_recipe() -> Path:
+    """The folder of run.sh: the checkout that holds this library, or the copy inside an installed package."""
+    packaged = LIBRARY / "recipe_files"
+    return packaged if packaged.is_dir() else LIBRARY.parents[2]
+
+
+class Work:
+    def __init__(self, path: Path, *, jobs: int = 1, launcher: str = "", force: bool = False) -> None:
+        self.path, self.force = path.resolve(), force
+        self.recipe = find_recipe()
+        self.store = Store(self.path)
+        self.jobs = Jobs(self.path, jobs, launcher)
+        self._data: dict[str, DataDir] = {}
+        self._digests: dict[Path, str] = {}
+        self._artifacts: dict[Path, Any] = {}
+
+    @cached_property
+    def config(self) -> Config:
+        if not (self.path / "config.toml").is_file():
+            raise InputError(f"{self.path} is not a work folder: it has no config.toml. ./run.sh makes one")
+        return read_toml(self.path / "config.toml")
+
+    @cached_property
+    def plan(self) -> Plan:
+        sources = sorted(path for folder in ("kinds", "backends") for path in (LIBRARY / folder).glob("*.py"))
+        key = digest_of([self.config, [self.digest(path) for path in [*sources, LIBRARY / "recipe" / "plan.py"]]])
+        if (cached := self.store.read("plan")).get("key") == key:
+            return msgspec.convert(cached["nodes"], Plan)
+        plan = make_plan(self.config, read_toml(self.recipe / "conf" / "default.toml"))
+        self.store.write("plan", {"key": key, "nodes": msgspec.to_builtins(plan)})
+        return plan
+
+    @cached_property
+    def lenders(self) -> list[Store]:
+        return [Store((self.path / folder).resolve()) for folder in self.config["reuse"]]
+
+    def digest(self, path: Path) -> str:
+        """Of an input that the running step does not change."""
+        if path not in self._digests:
+            self._digests[path] = self.store.digest(path)
+        return self._digests[path]
+
+    def data(self, name: str) -> DataDir:
+        if name not in self._data:
+            if not self.has_set(name):
+                raise InputError(f"{self.path / 'data' / name} is missing: run stage 0 first (--stage 0)")
+            self._data[name] = DataDir(self.path / "data" / name)
+        return self._data[name]
+
+    def has_set(self, name: str) -> bool:
+        table = self.path / "data" / name / "utt2spk"
+        return table.is_file() and table.stat().st_size > 0
+
+    @cached_property
+    def scored_sets(self) -> list[str]:
+        for name in self.config["sets"]:
+            if name not in ("dev", "eval"):
+                raise unknown("name in sets", name, ["dev", "eval"])
+        return self.config["sets"]
+
+    def conditions(self, set_name: str) -> list[str]:
+        """The set's conditions that the run has. `dev` keeps them all if it lacks a chosen one, to offer the nearest."""
+        chosen, own = self.config["conditions"], self.data(set_name).conditions
+        known = {
+            condition for name in ("dev", "eval") if self.has_set(name) for condition in self.data(name).conditions
+        }
+        for condition in chosen:
+            if condition not in known:
+                raise unknown("condition", condition, known)
+        if not chosen or (set_name == "dev" and not set(chosen) <= set(own)):
+            return own
+        return [condition for condition in own if condition in chosen]
+
+    def systems(self, stage: int | None = None) -> list[Node]:
+        nodes = [self.plan[name] for name in self.config["subsystems"]]
+        return [node for node in nodes if stage in (None, node.stage)]
+
+    def training_sets(self, node: Node) -> list[str]:
+        return ["background", AUGMENTED] if node.augmented and self.has_set(AUGMENTED) else ["background"]
+
+    def cohort_sets(self, node: Node) -> list[str]:
+        names = ["background", "cohort", CUTS] if node.settings["norm"] != "none" else []
+        return [name for name in names if self.has_set(name)]
+
+    @cached_property
+    def demand(self) -> dict[str, list[str]]:
+        """For each stream, the sets that it is needed on."""
+        sets: dict[str, set[str]] = {name: set() for name in [*SOURCES, *self.plan]}
+        for name in side_information(self.config):
+            sets[name] |= set(self.scored_sets)
+        for node in reversed(self.plan.values()):
+            read_on = {*self.scored_sets, *self.cohort_sets(node)} if node.section == "systems" else sets[node.name]
+            trained_on = set(self.training_sets(node) if node.trains else ())
+            for stream in node.streams:
+                sets[stream] |= read_on | trained_on
+            for stream in node.training_streams:
+                sets[stream] |= trained_on
+        if AUGMENTED in sets["words"]:
+            raise InputError("augmented audio has no words: a table that needs them cannot have augmented = true")
+        if CUTS in sets["words"]:
+            sets["words"] = sets["words"] - {CUTS} | {"background"}
+        return {name: sorted(names) for name, names in sets.items()}
+
+    def side(self, set_name: str, utterance: str) -> StoredSide:
+        """With its labels only where the set is not one that is scored."""
+        data = self.data(set_name)
+        if set_name in ("dev", "eval"):
+            return StoredSide(data.path, utterance)
+        labels = data.speaker[utterance], data.gender[utterance], data.handset.get(utterance, "")
+        return StoredSide(data.path, utterance, *labels)
+
+    def once(self, path: Path, make: Callable[[Path], A]) -> A:
+        """The one Artifact of a path, so that what is known of it is found out once."""
+        if path not in self._artifacts:
+            self._artifacts[path] = make(path)
+        return self._artifacts[path]
+
+    def model(self, name: str) -> Artifact:
+        def make(path: Path) -> Artifact:
+            node = self.plan[name]
+            inputs: list[Artifact | Path] = [self.model(other) for other in node.models]
+            if node.train_on:
+                inputs.append(self.data("background").path / "subsets" / node.train_on)
+            for set_name in self.training_sets(node):
+                inputs += [self.data(set_name).path / table for table in LABEL_TABLES]
+                inputs += self.inputs([*node.streams, *node.training_streams], set_name)
+            inputs += self._outside_files(node)
+            step, code = STEP_OF_SECTION[node.section], [node.module, "recipe.training"]
+            return Artifact(self, path, node.stage, step, node.settings, code, inputs, damaged_unless(load_model))
+
+        folder = f"systems/{name}/model" if self.plan[name].section == "systems" else f"models/{name}"
+        return self.once(self.path / "exp" / f"{folder}.npz", make)
+
+    def models_of(self, node: Node) -> dict[str, Artifact]:
+        """The models that it uses, its own among them."""
+        return {name: self.model(name) for name in node.models + [node.name] * node.trains}
+
+    def stream(self, name: str, set_name: str) -> Archive:
+        def make(path: Path) -> Archive:
+            node, data = self.plan[name], self.data(set_name)
+            inputs = [*self.models_of(node).values(), *self.inputs(node.streams, set_name), data.path / "utt2spk"]
+            inputs += self._outside_files(node, set_name)
+            settings = [node.settings, self.compresses(node)]
+            code = [node.module, "recipe.extraction", "recipe.sides"]
+            step = STEP_OF_SECTION[node.section]
+            return Archive(self, path, node.stage, step, settings, code, inputs, keys=lambda: data.utterances)
+
+        return self.once(self.path / "data" / set_name / f"{name}.ark", make)
+
+    def compresses(self, node: Node) -> bool:
+        return self.config["compress"] and node.section == "features"
+
+    def words(self, set_name: str) -> Artifact:
+        def make(path: Path) -> Artifact:
+            inputs = [path.with_name(table) for table in ("corpus.ctm", "text", "utt2dur", *AUDIO_TABLES)]
+            settings, code = self.config.get("words"), ["recipe.transcription"]
+            return Artifact(self, path, 2, "steps/transcribe.py", settings, code, inputs, read_ctm)
+
+        return self.once(self.path / "data" / ("background" if set_name == CUTS else set_name) / "words.ctm", make)
+
+    def inputs(self, streams: Sequence[str], set_name: str) -> list[Artifact | Path]:
+        """What stands for these streams of a set in a fingerprint."""
+        folder = self.data(set_name).path
+        inputs: list[Artifact | Path] = []
+        for name in streams:
+            if name == "audio":
+                inputs += [folder / table for table in AUDIO_TABLES]
+                inputs += [folder.with_name("background") / "reco2stamp"] * (set_name in (CUTS, AUGMENTED))
+            elif name == "words":
+                inputs += [self.words(set_name), folder / "segments"]
+            else:
+                inputs.append(self.stream(name, set_name))
+        return inputs
+
+    def _outside_files(self, node: Node, set_name: str | None = None) -> list[Path]:
+        """The user's files that the node's settings name, so that a change to them is noticed."""
+        if "scp" in node.settings:
+            from srefuse.recipe.extraction import external_files
+
+            return external_files(node, set_name) if set_name else []
+        named = [Path(value) for value in _texts(node.settings) if os.sep in value or value.endswith(".txt")]
+        return [file for path in named for file in (sorted(path.glob("*")) or [path]) if file.is_file()]
+
+
+def _texts(value: Any) -> list[str]:
+    if isinstance(value, dict | list):
+        return [text for item in (value.values() if isinstance(value, dict) else value) for text in _texts(item)]
+    return [value] if isinstance(value, str) else []

@@ -1,0 +1,7 @@
+#!/usr/bin/env bash
+# Runs the tests. Arguments go to pytest.
+set -euo pipefail
+cd "$(dirname "$0")/.."
+[ -n "${SREFUSE_PYTHON:-}" ] || utils/make_venv.sh test
+. ./path.sh
+OMP_NUM_THREADS=1 OPENBLAS_NUM_THREADS=1 exec python3 -m pytest --numprocesses auto --dist loadfile "$@"
