@@ -49,16 +49,14 @@ def read_calls(tree: Tree, notes: list[str]) -> Corpus:
             continue
         if file in tree.audio and file not in DAMAGED:
             speaker = f"{family}{pin}{sex}"  # couples shared a PIN
-            sides.append(Side(file, channel, speaker, sex, handset=phone, call=file, audio=tree.audio[file]))
+            sides.append(tree.locate(Side(file, channel, speaker, sex, handset=phone), file))
         else:
             absent.add(file)
     corpus = of_sides(sides)
-    if sides and (absent or len(corpus.sides) < 2 * len(tree.audio)):
-        notes.append(
-            f"{tree.title}: {len(absent):,} listed calls are missing or known to be damaged, and "
-            f"{2 * len(tree.audio.keys() - absent) - len(corpus.sides):,} sides have no speaker in the tables; "
-            "both are left out"
-        )
+    if sides and absent:
+        notes.append(f"{tree.title}: {len(absent):,} listed calls are left out, as missing or known to be damaged")
+    if sides and (unlisted := 2 * len(tree.audio.keys() - absent) - len(corpus.sides)):
+        notes.append(f"{tree.title}: {unlisted:,} sides are left out, as the tables give them no speaker or gender")
     return corpus
 
 

@@ -56,7 +56,7 @@ def with_audio(corpus: Corpus, trees: Sequence[Tree], notes: list[str]) -> Corpu
     for name, side in corpus.sides.items():
         tree = next((tree for tree in trees if side.file in tree.audio), None)
         if tree and side.file not in DAMAGED.get(own.name, ()):
-            sides[name] = replace(side, audio=tree.audio[side.file], transcripts=(*tree.transcripts[side.file],))
+            sides[name] = tree.locate(side, side.file)
     missing = sorted({side.file for name, side in corpus.sides.items() if name not in sides})
     kept = replace(corpus, sides=sides).keep(lambda side: True)
     if missing:

@@ -58,7 +58,7 @@ class Library:
         corpus = read_evaluation(trees[0], self.notes, wanted)
         if name != self.evaluation:
             return with_audio(corpus, trees, self.notes).named_as(self.evaluation)
-        for condition in set(wanted or ()) - corpus.trials.keys():
+        for condition in wanted or ():
             if not trees[0].all(rf"{condition}.*\.ndx"):
                 self.notes.append(f"{trees[0].title} {condition}: left out, as {condition}.ndx was not found")
         corpus = with_audio(corpus.for_conditions(corpus.trials), trees, self.notes)

@@ -5,11 +5,11 @@ from collections.abc import Iterable, Iterator
 from pathlib import Path
 
 from nist.corpus import Corpus, Side
-from nist.rows import read_text
+from nist.transcripts import read_words
 from srefuse.errors import InputError
 from srefuse.files.atomic import replacing
-from srefuse.files.ctm import CHANNELS
-from srefuse.files.tables import parse_seconds, write_lists, write_table
+from srefuse.files.ctm import format_ctm
+from srefuse.files.tables import write_lists, write_table
 
 
 def write_lines(path: Path, lines: Iterable[str]) -> None:
@@ -57,8 +57,8 @@ def write_sides(folder: Path, corpus: Corpus, notes: list[str]) -> None:
         if table:
             write_table(folder / name, table)
     if transcribed := [recordings[name] for name in sorted(recordings) if recordings[name].transcripts]:
-        write_lines(folder / "words.ctm", (line for side in transcribed for line in _words(side, notes)))
-        notes.append(f"{folder.name}: NIST's transcripts cover {len(transcribed):,} of {len(recordings):,} sides")
+        write_lines(folder / "words.ctm", (line for side in transcribed for line in _ctm_lines(side, notes)))
+        notes.append(f"{folder.name}: transcripts cover {len(transcribed):,} of {len(recordings):,} sides")
 
 
 def summarize(name: str, corpus: Corpus) -> Iterator[str]:
@@ -72,19 +72,10 @@ def summarize(name: str, corpus: Corpus) -> Iterator[str]:
         )
 
 
-def _words(side: Side, notes: list[str]) -> list[str]:
-    """CTM lines of the side's channel. Transcripts are optional, so a faulty one is passed over."""
-    words = set()
+def _ctm_lines(side: Side, notes: list[str]) -> list[str]:
+    """Transcripts are optional, so a faulty one is passed over."""
     try:
-        for path in side.transcripts:
-            for number, line in enumerate(read_text(path).splitlines(), 1):
-                if not (fields := line.split()) or line.startswith((";;", "#")):
-                    continue
-                if len(fields) < 5 or not all(parse_seconds(time) >= 0 for time in fields[2:4]):
-                    raise InputError(f"{path}:{number}: expected 'file channel start duration word'")
-                if not side.channel or CHANNELS.get(fields[1].lower()) == side.channel.upper():
-                    words.add((parse_seconds(fields[2]), parse_seconds(fields[3]), fields[4]))
+        return format_ctm({side.kaldi_id(): read_words(side)}).splitlines()
     except InputError as error:
         notes.append(f"{error}; this transcript is not used")
         return []
-    return [f"{side.kaldi_id()} 1 {start} {duration} {word}" for start, duration, word in sorted(words)]

@@ -4,14 +4,16 @@ import os
 import re
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from pathlib import Path
 
 from nist.catalog import CATALOG
+from nist.corpus import Side
 from srefuse.errors import InputError
 from srefuse.files.datadir import GENDERS
 
 AUDIO = (".sph", ".flac", ".wav")  # the discs' own format first, then what people convert it to
-TRANSCRIPT = re.compile(r"([a-z0-9]+)([._-].*)?\.(ctm|cmt)(\.gz)?")
+TRANSCRIPT = re.compile(r"(?:([a-z0-9]+)(?:[._-].*)?\.(?:ctm|cmt)|(fe_03_\d{5})\.txt)(?:\.gz)?")
 
 
 class Tree:
@@ -32,7 +34,7 @@ class Tree:
                 if AUDIO.index(suffix) < AUDIO.index(self.audio.setdefault(stem, path).suffix.lower()):
                     self.audio[stem] = path
             elif match := TRANSCRIPT.fullmatch(path.name.lower()):
-                self.transcripts[match[1]].append(path)
+                self.transcripts[match[1] or match[2]].append(path)
             else:
                 self.tables.append(path)
 
@@ -47,6 +49,9 @@ class Tree:
         paths = [path for path in paths if path in self.roots] or paths
         latest = max(map(_version, paths), default=None)
         return [path for path in paths if _version(path) == latest]
+
+    def locate(self, side: Side, file: str) -> Side:
+        return replace(side, audio=self.audio[file], transcripts=(*self.transcripts.get(file, ()),))
 
     def where(self) -> str:
         return ", ".join(map(str, self.roots))

@@ -38,9 +38,7 @@ def read_unlabelled(tree: Tree, most_sides: int, notes: list[str]) -> Corpus:
                 gender = gender_by_pitch(path, channel)
                 estimated, silent = estimated + bool(gender), silent + (not gender)
             if gender:
-                transcripts = (*tree.transcripts[file],)
-                speaker = side_id(name, channel)
-                sides.append(Side(name, channel, speaker, gender, False, audio=path, transcripts=transcripts))
+                sides.append(tree.locate(Side(name, channel, side_id(name, channel), gender, identified=False), file))
     notes.append(
         f"{tree.title}: no speaker labels, so each of {len(sides[:most_sides]):,} sides stands for a speaker"
         + f"; {estimated:,} have their gender from their pitch" * bool(estimated)

@@ -13,6 +13,7 @@ import prepare_sre06
 from nist.catalog import CATALOG
 from srefuse.corpus import stamps
 from srefuse.errors import InputError
+from srefuse.files.ctm import read_ctm
 from srefuse.files.datadir import DataDir
 
 CORE = "1conv4w-1conv4w"
@@ -173,8 +174,17 @@ def test_transcripts_follow_the_channel(small, tmp_path):
     small.table("sre06/asr_tran/kaab.ctm", ["kaab A soon"])
     built = Built(small, prepare_sre06, tmp_path / "out")
     ((recording, _, *word),) = map(str.split, (built.out / "eval/words.ctm").read_text().splitlines())
-    assert word == ["0.1", "0.2", {"A": "left", "B": "right"}[built.sets["eval"].source[recording].channel]]
+    assert word == ["0.100", "0.200", {"A": "left", "B": "right"}[built.sets["eval"].source[recording].channel]]
     assert "kaab.ctm:1: expected" in built.notes
+
+
+def test_fisher_words_share_their_turn(small, tmp_path):
+    for call in small.root.glob("**/fe_03_*.sph"):
+        small.table(f"fisher/trans/{call.stem}.txt", ["# made up", "", "1.0 2.0 A: (( an )) eye", "2 3 B: well"])
+    built = Built(small, prepare_sre06, tmp_path / "out")
+    words = read_ctm(built.out / "dev/words.ctm")
+    expected = {"A": [(1, 0.4, "an"), (1.4, 0.6, "eye")], "B": [(2, 1, "well")]}
+    assert words == {name: expected[source.channel] for name, source in built.sets["dev"].source.items()}
 
 
 def test_long_calls_are_cut_to_the_length_of_the_conditions(tmp_path, monkeypatch):
