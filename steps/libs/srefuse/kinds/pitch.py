@@ -10,10 +10,10 @@ from srefuse.kinds.base import Kind, Models, Share, Side, Stream
 
 
 class Pitch(Kind, frozen=True):
-    audio: Stream
     min_hertz: Annotated[float, msgspec.Meta(ge=30, le=150)]
     max_hertz: Annotated[float, msgspec.Meta(ge=200, le=1000)]
     voicing_threshold: Share
+    audio: Stream = Stream("audio")
 
     def extractor(self, model: Model, models: Models) -> Callable[[Side], Array]:
         from srefuse.numerics.pitch import track_pitch
