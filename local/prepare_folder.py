@@ -16,6 +16,7 @@ from srefuse.corpus.reading import read_set, table_paths
 from srefuse.corpus.recordings import Inspector
 from srefuse.corpus.settings import checked
 from srefuse.errors import InputError
+from srefuse.files.atomic import write_text
 from srefuse.files.audio import SUFFIXES, Source
 from srefuse.files.datadir import Segment, read_genders
 from srefuse.files.problems import Problems
@@ -34,6 +35,7 @@ def build(out: Path, settings: dict[str, Any], folder: Path, inspector: Inspecto
         pool = read_speaker_folders(folder, states, problems, notes)
     pool = inspector.measure(pool, folder.name, problems, notes)
     stop_at_problems(problems, out.parent / "data")
+    write_text(out / "dropped.txt", "".join(f"{line}\n" for line in inspector.dropped))
     pool = without_copies(pool, notes)
     cut_into_sides(pool, protocol, notes)
     write_protocol(out, split_speakers(pool, protocol, notes), protocol, notes)

@@ -57,9 +57,13 @@ def test_the_installed_set(corpus, work):
 def test_kaldi_reads_the_installed_set(tmp_path, work, kaldi):
     run_stage(write_corpus(tmp_path / "corpus"), work)
     dev = work / "data" / "dev"
-    command = f"extract-segments scp:{dev}/wav.scp {dev}/segments ark:- | wav-to-duration ark,s:- ark,t:-"
-    output = subprocess.check_output(command, shell=True, text=True, env={"PATH": str(kaldi)})
-    assert output.split() == (dev / "utt2dur").read_text().split()
+    steps = [
+        f"extract-segments scp:{dev}/wav.scp {dev}/segments ark:-",
+        "compute-mfcc-feats --sample-frequency=8000 ark:- ark:-",
+        "feat-to-len ark,s:- ark,t:-",
+    ]
+    output = subprocess.check_output(" | ".join(steps), shell=True, text=True, env={"PATH": str(kaldi)}).split()
+    assert (output[::2], set(output[1::2])) == (DataDir(dev).utterances, {"123"})
 
 
 SAVED_AS = {
@@ -120,10 +124,12 @@ def test_one_message_lists_every_fault(corpus, work):
     assert [expected for *_, expected in FAULTS if expected not in message] == []
 
 
-@pytest.mark.parametrize("table", ["utt2spk", "wav.scp", "trials/1side-1side"])
+@pytest.mark.parametrize(
+    "table", ["utt2spk", "spk2utt", "spk2gender", "wav.scp", "segments", "enroll/1side", "trials/1side-1side"]
+)
 def test_an_empty_table_is_one_problem(corpus, work, table):
-    (corpus / "eval" / table).write_text("\n")
-    assert refusal(corpus, work) == f"{corpus}/eval/{table} is empty"
+    (corpus / "dev" / table).write_text("\n")
+    assert refusal(corpus, work) == f"{corpus}/dev/{table} is empty"
 
 
 def test_many_faults_of_a_kind_are_counted_and_kept_in_a_file(corpus, work):
@@ -232,6 +238,17 @@ def test_words_keyed_by_utterance_are_timed_from_the_recording(corpus, work):
     replace_in(corpus / "dev/segments", "dev1_a 0.25", "call 0.25")
     run_stage(corpus, work)
     assert installed(work)["dev/corpus.ctm"].startswith("call 1 0.500 0.500 hello\n")
+
+
+def test_labels_that_disagree_with_the_speakers_are_counted(corpus, work):
+    assert "disagree" not in run_stage(corpus, work)
+    replace_in(corpus / "eval/trials/1side-1side", "eval1_b target", "eval1_b nontarget")
+    assert "eval: the labels of 1 trial(s) disagree with utt2spk" in run_stage(corpus, work)
+
+
+def test_a_header_row_is_suspected(corpus, work):
+    replace_in(corpus / "eval/utt2spk", "eval1_a", "utterance speaker\neval1_a")
+    assert "title or header" in refusal(corpus, work)
 
 
 def test_a_bad_setting_is_named(corpus, work):

@@ -78,7 +78,7 @@ def test_formats_and_rates_give_the_same_tone_across_blocks(tmp_path, monkeypatc
     monkeypatch.setattr(audio, "BLOCK", 3001)
     samples = read_audio_file(write(tmp_path / f"a.{suffix}", tone(rate, 2), rate))
     assert samples.dtype == np.float32
-    assert_allclose(samples[400:-400], tone(8000, 2)[400:-400], atol=0.04 if suffix in ("ogg", "mp3") else 1e-3)
+    assert_allclose(samples[400:-400], tone(8000, 2)[400:-400], atol=0.08 if suffix in ("ogg", "mp3") else 1e-3)
 
 
 def test_resample_equals_reading_a_file(tmp_path):

@@ -2,6 +2,7 @@
 
 from collections import Counter, defaultdict
 from itertools import combinations
+from operator import eq
 from pathlib import Path
 
 import numpy as np
@@ -11,6 +12,7 @@ from srefuse.corpus.reading import read_set
 from srefuse.corpus.recordings import Inspector
 from srefuse.errors import InputError
 from srefuse.files.audio import Source, read_audio
+from srefuse.files.datadir import enrolment_kind
 from srefuse.files.problems import Problems
 
 SETS = ("background", "dev", "eval")
@@ -43,6 +45,8 @@ def check_corpus(
         notes.append(f"genders are not used, since there is no spk2gender in {' or '.join(without)}")
         for data in sets.values():
             data.gender = {}
+    if 0 < len(without := [name for name, data in sets.items() if not data.words]) < len(sets):
+        notes.append(f"the corpus has timed words (words.ctm) for some sets, but none for {' or '.join(without)}")
     if not problems:
         notes += [note for name, data in sets.items() for note in describe(name, data)]
     return sets, notes
@@ -102,4 +106,15 @@ def describe(name: str, data: DataSet) -> list[str]:
         notes.append(f"{name}: {short} utterance(s) are shorter than {SHORT_SECONDS:g} s, and may give no evidence")
     if data.words and (wordless := len(data.source.keys() - data.words.keys())):
         notes.append(f"{name}: {wordless} recording(s) have no words in the corpus's transcripts")
+    if disputed := sum(_disputed(data, condition) for condition in data.trials):
+        notes.append(f"{name}: the labels of {disputed} trial(s) disagree with utt2spk; the labels are used")
     return notes
+
+
+def _disputed(data: DataSet, condition: str) -> int:
+    """It is no fault, since utt2spk may give each test utterance a speaker of its own."""
+    enrolled = data.enrolments[enrolment_kind(condition, data.enrolments)]
+    speaker = {model: data.speaker[utterances[0]] for model, utterances in enrolled.items()}
+    models, tests, labels = data.trials[condition]
+    is_same = np.fromiter(map(eq, map(speaker.get, models), map(data.speaker.get, tests)), bool, len(labels))
+    return int(np.sum((labels >= 0) & (labels != is_same)))

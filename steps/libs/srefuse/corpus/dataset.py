@@ -13,7 +13,7 @@ from srefuse.arrays import Vector
 from srefuse.files.atomic import write_text
 from srefuse.files.audio import Source
 from srefuse.files.ctm import Word, format_ctm
-from srefuse.files.datadir import Segment
+from srefuse.files.datadir import Segment, enrolment_kind
 from srefuse.files.tables import format_table, format_trials
 
 Trials: TypeAlias = tuple[list[str], list[str], Vector]
@@ -56,7 +56,7 @@ class DataSet:
         def surviving(lists: dict[str, Trials]) -> dict[str, Trials]:
             result = {}
             for name, (models, tests, labels) in lists.items():
-                kind = max((kind for kind in enrolments if name.startswith(f"{kind}-")), key=len, default="")
+                kind = enrolment_kind(name, enrolments)
                 keep = [m in enrolments.get(kind, ()) and t in kept for m, t in zip(models, tests, strict=True)]
                 result[name] = list(compress(models, keep)), list(compress(tests, keep)), labels[np.array(keep, bool)]
             return result

@@ -60,8 +60,8 @@ def install(root: Path, data: Path, inspector: Inspector, force: bool) -> tuple[
     states = stamps.file_states([root / "cohort", root / "notes.txt", *_watched(root, names, ["words.ctm"])])
     sets, notes = check_corpus(root, names, inspector, problems)
     stop_at_problems(problems, data)
-    if (root / "notes.txt").is_file():
-        notes = (root / "notes.txt").read_text("utf-8-sig", "replace").splitlines() + notes
+    notes = _lines(root / "notes.txt") + notes
+    dropped = sorted({*_lines(root / "dropped.txt"), *inspector.dropped})
 
     installer = Installer(data, force)
     texts: dict[str, str | None] = {name: None for name in installer.ledger if _is_inside(name)}
@@ -79,7 +79,7 @@ def install(root: Path, data: Path, inspector: Inspector, force: bool) -> tuple[
     if own:
         notes.append(f"using your own {', '.join(sorted(own))} in {data}; --force restores what the corpus has")
 
-    for name, lines in (("notes.txt", notes), ("dropped.txt", sorted(set(inspector.dropped)))):
+    for name, lines in (("notes.txt", notes), ("dropped.txt", dropped)):
         if lines:
             write_text(data / name, "".join(f"{line}\n" for line in lines))
         else:
@@ -93,7 +93,13 @@ def stop_at_problems(problems: Problems, data: Path) -> None:
     if list(problems.lines()) != (lines := list(problems.lines(None))):
         write_text(data / "problems.txt", "".join(f"{line}\n" for line in lines).encode(errors="replace").decode())
         problems.advise(f"the full list is in {data / 'problems.txt'}")
+    if any(":1: " in line for line in lines):
+        problems.advise("if a table's first line is a title or header, remove it or start it with #")
     problems.raise_any()
+
+
+def _lines(path: Path) -> list[str]:
+    return path.read_text("utf-8-sig", "replace").splitlines() if path.is_file() else []
 
 
 def _watched(root: Path, names: list[str], more: Iterable[str]) -> list[Path]:

@@ -3,13 +3,14 @@
 import os
 import shlex
 from collections.abc import Sequence
+from functools import partial
 from pathlib import Path
 
 from srefuse.corpus.dataset import DataSet
 from srefuse.files import tables
 from srefuse.files.audio import Source
 from srefuse.files.ctm import Word, read_ctm
-from srefuse.files.datadir import DataDir, listed_files
+from srefuse.files.datadir import DataDir, listed_files, read_required
 from srefuse.files.problems import Problems
 
 TABLES = (
@@ -27,13 +28,12 @@ def table_paths(folder: Path) -> list[Path]:
 def read_set(folder: Path, problems: Problems, *, is_installed: bool = False) -> DataSet:
     """In an installed set, utt2spk alone says which utterances there are, and words.ctm is a later stage's."""
     data = DataDir(folder, problems)
-    if not (data.speaker and _has_locations(data, problems)):  # every further check would only repeat this
-        if not data.speaker:
-            _has_locations(data, problems)
+    if not all([data.speaker, data.locations]) or not data.segment:  # every further check would only repeat this
         return DataSet()
     if not is_installed:
         _check_agreement(data, problems)
-    bases = [*folder.absolute().parents[:1], folder.absolute(), *folder.absolute().parents[1:4], Path.cwd()]
+    above = folder.absolute().parents  # the corpus's root, and for data/train that of its Kaldi recipe
+    bases = [Path.cwd()] if is_installed else [*above[:1], folder.absolute(), *above[1:4], Path.cwd()]
     result = DataSet(
         speaker=dict(data.speaker),
         segment=data.segment,
@@ -64,13 +64,6 @@ def read_set(folder: Path, problems: Problems, *, is_installed: bool = False) ->
     return result
 
 
-def _has_locations(data: DataDir, problems: Problems) -> bool:
-    known_faults = len(problems)
-    if not data.locations and len(problems) == known_faults:
-        problems.add(f"{data.locations.path} is empty")
-    return bool(data.locations)
-
-
 def _check_agreement(data: DataDir, problems: Problems) -> None:
     listed = data.segment_lines if data.has("segments") else data.locations
     for utterance in listed:
@@ -78,8 +71,8 @@ def _check_agreement(data: DataDir, problems: Problems) -> None:
             problems.add(f"{listed.where(utterance)}: '{utterance}' is not in utt2spk", f"{listed.path} extra")
     if not data.has("spk2utt"):
         return
-    lists = tables.read_lists(data.path / "spk2utt", problems, members=data.speaker)
-    missing = set(data.speaker)
+    lists = read_required(data.path / "spk2utt", partial(tables.read_lists, members=data.speaker), problems)
+    missing = set(data.speaker if lists else ())
     for speaker, utterances in lists.items():
         for utterance in utterances.split():
             missing.discard(utterance)
@@ -114,7 +107,7 @@ def _read_words(path: Path, data: DataSet, problems: Problems) -> dict[str, list
     for name in listed.keys() & data.segment.keys():
         recording, offset, _ = data.segment[name]
         if recording not in listed and name not in data.source:
-            words.setdefault(recording, []).extend((offset + start, *rest) for start, *rest in listed[name])  # type: ignore[misc]
+            words.setdefault(recording, []).extend((offset + at, length, word) for at, length, word in listed[name])
     if listed and not words:
         problems.add(f"{path} names none of the recordings in wav.scp; its first is '{next(iter(listed))}'")
     return {recording: sorted(set(timed)) for recording, timed in words.items()}

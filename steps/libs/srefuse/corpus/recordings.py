@@ -103,7 +103,8 @@ class Inspector:
             left = data.only(data.duration)
             trials = sum(len(data.trials[c][0]) - len(left.trials[c][0]) for c in data.trials)
             lost = f"{len(data.speaker) - len(left.speaker)} utterance(s) and {trials} trial(s)"
-            notes.append(f"{name}: dropped {len(unreadable)} unreadable recording(s), with {lost}")
+            notes.append(f"{name}: dropped {len(unreadable)} unreadable recording(s), with {lost}; see dropped.txt")
+            left.trials = {condition: lists for condition, lists in left.trials.items() if lists[0]}
             self.dropped += unreadable
             return left
         elif unreadable:

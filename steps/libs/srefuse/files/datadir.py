@@ -1,7 +1,7 @@
 """A Kaldi data directory with an SRE-style protocol. Tables are read, and checked against each other, on first use."""
 
-from collections.abc import Collection
-from functools import cached_property
+from collections.abc import Callable, Collection
+from functools import cached_property, partial
 from pathlib import Path
 from typing import NamedTuple
 
@@ -29,6 +29,11 @@ def listed_files(folder: Path) -> list[Path]:
     return sorted(p for p in files if p.is_file() and p.name[0] != "." and not p.name.endswith(("~", ".bak", ".orig")))
 
 
+def enrolment_kind(condition: str, kinds: Collection[str]) -> str:
+    """The file of enroll/ that a condition's name starts with."""
+    return max((kind for kind in kinds if condition.startswith(f"{kind}-")), key=len, default=condition.split("-")[0])
+
+
 class DataDir:
     """A faulty table raises an InputError when it is first read or, given `problems`, is listed there.
 
@@ -45,12 +50,7 @@ class DataDir:
 
     @cached_property
     def speaker(self) -> Table:
-        with gathering(self.problems) as found:
-            known_faults = len(found)
-            table = tables.read_names(self.path / "utt2spk", found)
-            if not table and len(found) == known_faults:
-                found.add(f"{table.path} is empty")
-        return table
+        return read_required(self.path / "utt2spk", tables.read_names, self.problems)
 
     @cached_property
     def utterances(self) -> list[str]:
@@ -75,7 +75,7 @@ class DataDir:
     @cached_property
     def duration(self) -> dict[str, float]:
         with gathering(self.problems) as found:
-            table = tables.read_table(self.path / "utt2dur", found)
+            table = read_required(self.path / "utt2dur", tables.read_table, found)
             seconds = {utterance: parse_seconds(text) for utterance, text in table.items()}
             for utterance in table:
                 if not seconds[utterance] >= 0:
@@ -85,26 +85,11 @@ class DataDir:
     @cached_property
     def locations(self) -> Table:
         """wav.scp as it is written."""
-        return tables.read_table(self.path / "wav.scp", self.problems)
+        return read_required(self.path / "wav.scp", tables.read_table, self.problems)
 
     @cached_property
     def segment_lines(self) -> Table:
-        """The segments file, with each value as `recording start end`; empty if there is none."""
-        table = Table(self.path / "segments")
-        with gathering(self.problems) as found:
-            for number, fields in tables.read_rows(table.path, found, 4) if self.has("segments") else ():
-                where = f"{table.path}:{number}"
-                if len(fields) != 4:
-                    hint = "; name channels in reco2channel" if len(fields) == 5 else ""
-                    found.add(f"{where}: expected 'utterance recording start end'{hint}", f"{table.path} form")
-                    continue
-                start, end = map(parse_seconds, fields[2:])
-                if not (start >= 0 and (end > start or end == -1)):
-                    message = f"{where}: '{fields[2]} {fields[3]}' is not a start and a later end, in seconds"
-                    found.add(message, f"{table.path} times")
-                    start, end = 0.0, -1.0
-                table.put(number, clean_id(fields[0]), f"{clean_id(fields[1])} {start} {end}", found)
-        return table
+        return read_required(self.path / "segments", _read_segments, self.problems)
 
     @cached_property
     def segment(self) -> dict[str, Segment]:
@@ -136,7 +121,7 @@ class DataDir:
         enrolments = {}
         with gathering(self.problems) as found:
             for path in listed_files(self.path / "enroll"):
-                table = tables.read_lists(path, found, members=self.speaker)
+                table = read_required(path, partial(tables.read_lists, members=self.speaker), found)
                 enrolments[path.name] = {model: table[model].split() for model in sorted(table)}
                 for model, utterances in enrolments[path.name].items():
                     for utterance in utterances:
@@ -149,9 +134,7 @@ class DataDir:
         return [path.name for path in listed_files(self.path / "trials")]
 
     def enrolment_kind(self, condition: str) -> str:
-        """The file of enroll/ that a condition's name starts with."""
-        kinds = [kind for kind in self.enrolments if condition.startswith(f"{kind}-")]
-        return max(kinds, key=len, default=condition.partition("-")[0])
+        return enrolment_kind(condition, self.enrolments)
 
     def trials(self, condition: str) -> tuple[list[str], list[str], Vector]:
         """(models, tests, labels) in the list's order. Labels are int8: 1 target, 0 nontarget, -1 unknown."""
@@ -163,7 +146,7 @@ class DataDir:
                 found.add(f"{path}: name a trial list <enrolment>-<test>, such as 1side-1side")
             elif kind not in self.enrolments:
                 found.add(f"{path} needs the models in {self.path / 'enroll' / kind}, which is missing")
-            return tables.read_trials(path, found, models=self.enrolments.get(kind), tests=self.speaker)
+            return tables.read_trials(path, found, models=self.enrolments.get(kind) or None, tests=self.speaker)
 
     def _optional(self, name: str) -> dict[str, str]:
         table = tables.read_names(self.path / name, self.problems) if self.has(name) else {}
@@ -171,18 +154,45 @@ class DataDir:
 
     def _covered(self, table: Table, found: Problems) -> Collection[str]:
         """The utterances that the table has. Each other one is a fault."""
-        for utterance in self.utterances:
+        for utterance in self.utterances if table else ():  # an empty table has been reported as such
             if utterance not in table:
                 message = f"{self.speaker.where(utterance)}: utterance '{utterance}' is not in {table.path.name}"
                 found.add(message, f"{table.path} lacks")
         return [utterance for utterance in self.utterances if utterance in table]
 
 
+def read_required(path: Path, read: Callable[[Path, Problems], Table], problems: Problems | None) -> Table:
+    """An empty table is one fault, rather than one for each id that it lacks."""
+    with gathering(problems) as found:
+        known_faults = len(found)
+        table = read(path, found)
+        if not table and len(found) == known_faults:
+            found.add(f"{path} is empty")
+    return table
+
+
+def _read_segments(path: Path, found: Problems) -> Table:
+    """Each value is `recording start end`."""
+    table = Table(path)
+    for number, fields in tables.read_rows(path, found, 4):
+        if len(fields) != 4:
+            hint = "; name channels in reco2channel" if len(fields) == 5 else ""
+            found.add(f"{path}:{number}: expected 'utterance recording start end'{hint}", f"{path} form")
+            continue
+        start, end = map(parse_seconds, fields[2:])
+        if not (start >= 0 and (end > start or end == -1)):
+            message = f"{path}:{number}: '{fields[2]} {fields[3]}' is not a start and a later end, in seconds"
+            found.add(message, f"{path} times")
+            start, end = 0.0, -1.0  # so that it is not also reported as missing
+        table.put(number, clean_id(fields[0]), f"{clean_id(fields[1])} {start} {end}", found)
+    return table
+
+
 def read_genders(path: Path, speakers: set[str], problems: Problems | None = None) -> dict[str, str]:
     """spk2gender, which must have each of `speakers`."""
     with gathering(problems) as found:
-        table = tables.read_table(path, found, spaced_keys=True)
-        for speaker in sorted(speakers - table.keys()):
+        table = read_required(path, partial(tables.read_table, spaced_keys=True), found)
+        for speaker in sorted(speakers - table.keys()) if table else ():
             found.add(f"{path} lacks speaker '{speaker}'; give every gender, or remove the file", f"{path} lacks")
         return _translate(table, GENDERS, "a gender: write m or f", found)
 

@@ -17,8 +17,8 @@ from srefuse.files.atomic import write_text
 from srefuse.files.problems import Problems, gathering
 
 MAX_LINE = 10_000_000  # characters; a line of spk2utt can be long
-MAX_TABLE_BYTES = 2 << 30
-MAX_TRIALS = 10_000_000  # in one list
+MAX_TABLE_BYTES = 1 << 30
+MAX_TRIALS = 5_000_000  # in one list
 
 LABELS = (
     dict.fromkeys(["target", "tgt", "tar", "1", "true", "t", "yes", "same"], 1)
@@ -64,7 +64,7 @@ def read_text(path: Path, problems: Problems) -> str:
         line = text.count("\n", 0, control.start()) + 1
         problems.add(f"{path}:{line}: control character {control.group()!r}; save the file as UTF-8 text")
         return ""
-    return text
+    return text if text.endswith("\n") else f"{text}\n"
 
 
 def numbered_lines(path: Path, problems: Problems, text: str | None = None) -> list[tuple[int, str]]:
