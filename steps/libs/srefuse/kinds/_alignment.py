@@ -7,6 +7,8 @@ A side's alignment is a matrix with a row for each phone, in time order:
 Frames count from the side's start, over all frames and not only speech. The rows leave no gap. `phone` indexes PHONES.
 `word` indexes the side's words, and is NO_WORD for silence and for speech that matches no word (NOISE).
 A side with no aligned word has no rows.
+
+A phone decoding has the same layout, with no words, and with `phone` indexing its own model's phones (silence is 0).
 """
 
 from itertools import pairwise
@@ -20,8 +22,8 @@ from srefuse.arrays import Array, Mask, Matrix, Vector
 VOWELS = ("AA", "AE", "AH", "AO", "AW", "AY", "EH", "ER", "EY", "IH", "IY", "OW", "OY", "UH", "UW")
 SONORANTS = ("L", "M", "N", "NG", "R", "W", "Y")
 OBSTRUENTS = ("B", "CH", "D", "DH", "F", "G", "HH", "JH", "K", "P", "S", "SH", "T", "TH", "V", "Z", "ZH")
-PHONES = ("SIL", "NOISE", *VOWELS, *SONORANTS, *OBSTRUENTS)
-SILENCE, NOISE = 0, 1
+PHONES = ("SIL", *VOWELS, *SONORANTS, *OBSTRUENTS, "NOISE")
+SILENCE, NOISE = 0, len(PHONES) - 1
 NO_WORD = -1
 
 IS_VOWEL = np.isin(PHONES, VOWELS)
@@ -41,12 +43,26 @@ class Alignment(NamedTuple):
         rows = stream.reshape(-1, 6).astype(np.int64)
         return cls(rows[:, 0], rows[:, 1], rows[:, 2:5], rows[:, 5])
 
+    @classmethod
+    def from_visits(cls, states: Vector, frames: Vector, word: Vector) -> "Alignment":
+        """From the HMM states of a path, the frames spent in each and the word of each."""
+        phone, position = np.divmod(states, 3)
+        is_new = position == 0
+        is_new[1:] &= (phone[1:] != phone[:-1]) | (phone[1:] != SILENCE)
+        state_frames = np.zeros((is_new.sum(), 3), np.int64)
+        np.add.at(state_frames, (np.cumsum(is_new) - 1, position), frames)
+        return cls((np.cumsum(frames) - frames)[is_new], phone[is_new], state_frames, word[is_new])
+
     def pack(self) -> Matrix:
         return np.column_stack(self).astype(np.float32)
 
     @property
     def frames(self) -> Vector:
         return self.state_frames.sum(axis=1)
+
+    def frame_states(self) -> Vector:
+        """Each frame's HMM state: 3 x phone + 0, 1 or 2."""
+        return np.repeat((3 * self.phone[:, None] + np.arange(3)).ravel(), self.state_frames.ravel())
 
     @property
     def is_vowel(self) -> Mask:

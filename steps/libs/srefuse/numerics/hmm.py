@@ -1,0 +1,127 @@
+"""Phone models: three left-to-right states a phone, each a mixture of diagonal Gaussians, trained along best paths."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+from numba import njit
+
+from srefuse.arrays import Array, Matrix, Model, Vector
+from srefuse.numerics.gmm import Gmm, Statistics, expand
+from srefuse.numerics.hmm_search import STATES, states_of
+
+BLOCK = 128  # frames whose Gaussian likelihoods stay in the processor's cache
+RELEVANCE = 10.0  # frames' worth of trust in a Gaussian's last estimate, which protects rare phones
+VARIANCE_FLOOR = 0.02  # of the variance over all states
+STAY_LIMITS = (0.1, 0.95)
+
+
+@dataclass
+class PhoneModels:
+    """State s owns row s of the Gaussians, reshaped to (states, Gaussians a state). Each row's weights sum to 1."""
+
+    gaussians: Gmm
+    stay: Vector  # (states,) the probability of the self-loop
+
+    @classmethod
+    def flat(cls, phones: int, frames: Matrix) -> "PhoneModels":
+        """Every state is the one Gaussian of all the frames."""
+        states = STATES * phones
+        mean, variance = frames.mean(axis=0, dtype=np.float64), frames.var(axis=0, dtype=np.float64) + 1e-6
+        gaussians = Gmm(np.ones(states), np.tile(mean, (states, 1)), np.tile(variance, (states, 1)))
+        return cls(gaussians, np.full(states, 0.6))
+
+    @classmethod
+    def from_model(cls, model: Model, prefix: str = "") -> "PhoneModels":
+        return cls(Gmm.from_model(model, prefix), model[f"{prefix}stay"])
+
+    def to_model(self, prefix: str = "") -> Model:
+        return {**self.gaussians.to_model(prefix), f"{prefix}stay": self.stay}
+
+    @property
+    def size(self) -> int:
+        """Gaussians a state."""
+        return len(self.gaussians.weights) // len(self.stay)
+
+    @cached_property
+    def _by_state(self) -> Array:
+        return self.gaussians.coefficients.reshape(len(self.stay), self.size, -1)
+
+    @cached_property
+    def _by_gaussian(self) -> Matrix:
+        return self._by_state.transpose(1, 0, 2).reshape(self.gaussians.coefficients.shape)
+
+    def likelihoods(self, frames: Matrix) -> Matrix:
+        """(frames, states), logs. A state's best Gaussian stands for its mixture, which spares every exponential."""
+        result = np.empty((len(frames), len(self.stay)), np.float32)
+        for start in range(0, len(frames), BLOCK):
+            joint = self._by_gaussian @ expand(frames[start : start + BLOCK]).T
+            result[start : start + BLOCK] = joint.reshape(self.size, len(self.stay), -1).max(axis=0).T
+        return result
+
+    def statistics(self, frames: Matrix, states: Vector) -> Statistics:
+        """Share each frame among the Gaussians of its state. A frame whose state is not the model's is left out."""
+        if len(states) > len(frames) or frames.shape[1] != self.gaussians.means.shape[1]:
+            raise ValueError(f"frames of shape {frames.shape} do not fit these phone models and {len(states)} states")
+        moments = np.zeros(self._by_state.shape, np.float32)
+        log_likelihood = _accumulate(expand(frames), states.astype(np.int64), self._by_state, moments)
+        counts, sums, squares = np.split(np.concatenate(moments, dtype=np.float64), [1, 1 + frames.shape[1]], axis=1)
+        return Statistics(counts[:, 0], sums, squares, np.array(log_likelihood))
+
+    def reestimated(self, statistics: Statistics, visits: Vector) -> "PhoneModels":
+        """The M-step. visits: how often the paths entered each state."""
+        counts = statistics.counts.reshape(len(self.stay), -1) + 1
+        moved = self.gaussians.adapted(statistics, RELEVANCE)
+        spread = moved.variances.mean(axis=0) + moved.means.var(axis=0)
+        weights = (counts / counts.sum(axis=1, keepdims=True)).ravel()
+        gaussians = Gmm(weights, moved.means, np.maximum(moved.variances, VARIANCE_FLOOR * spread))
+        stay = 1 - (visits + 1 - self.stay) / (counts.sum(axis=1) - self.size + 1)
+        return PhoneModels(gaussians, np.clip(stay, *STAY_LIMITS))
+
+    def split(self, size: int) -> "PhoneModels":
+        """Mix up to `size` Gaussians a state, at most twice as many."""
+        rng = np.random.default_rng(size)
+        fields = (np.split(field, len(self.stay)) for field in self.gaussians.to_model().values())
+        states = [Gmm(*state).split(size, rng).to_model().values() for state in zip(*fields, strict=True)]
+        return PhoneModels(Gmm(*map(np.concatenate, zip(*states, strict=True))), self.stay)
+
+
+def spread_evenly(spans: Iterable[tuple[int, int, Sequence[int]]], frames: int) -> Vector:
+    """Each frame's state in a flat start. The states of each (first frame, end, phones) share its frames.
+
+    Gaps are silence, and a span with no phones has the state -1.
+    """
+    path, done = np.empty(frames, np.int32), 0
+    for start, end, phones in [*spans, (frames, frames, [])]:
+        start, end = min(max(start, done), frames), min(max(start, end, done), frames)
+        for first, last, states in ((done, start, states_of([0])), (start, end, states_of(phones))):
+            length = last - first
+            path[first:last] = states[np.arange(length) * len(states) // max(length, 1)] if len(states) else -1
+        done = end
+    return path
+
+
+@njit(cache=True, fastmath=True)
+def _accumulate(expanded: Matrix, states: Vector, coefficients: Array, moments: Array) -> float:
+    shares, log_likelihood = np.empty(coefficients.shape[1], np.float32), 0.0
+    for t, s in enumerate(states):
+        if not 0 <= s < len(coefficients):
+            continue
+        peak = np.float32(-1e30)
+        for m in range(len(shares)):
+            joint = np.float32(0)
+            for d in range(expanded.shape[1]):
+                joint += coefficients[s, m, d] * expanded[t, d]
+            shares[m], peak = joint, max(peak, joint)
+        total = np.float32(0)
+        for m in range(len(shares)):
+            shares[m] = np.exp(shares[m] - peak) if shares[m] > peak - 12 else 0
+            total += shares[m]
+        log_likelihood += peak + np.log(total)
+        for m in range(len(shares)):
+            if shares[m] > 0:
+                share = shares[m] / total
+                for d in range(expanded.shape[1]):
+                    moments[s, m, d] += share * expanded[t, d]
+    return log_likelihood
