@@ -22,7 +22,7 @@ from srefuse.errors import InputError, unknown
 from srefuse.files.scores import Trials, read_key, read_scores, write_scores
 from srefuse.files.tables import clean_id
 from srefuse.fusion import Combiner, LinearCombiner, combiner, load_fuser, methods, save_fuser
-from srefuse.fusion.classes import MAX_CLUSTERS, model_mean, trial_classes, trial_quality
+from srefuse.fusion.classes import model_mean, side_matrix, trial_classes, trial_quality
 from srefuse.numerics.metrics import eer
 from srefuse.options import Parser
 
@@ -166,23 +166,13 @@ def look_up(path: Path, vectors: Mapping[str, Vector], utterances: Sequence[str]
 
 
 def read_side_vectors(path: Path, are_posteriors: bool) -> dict[str, Vector]:
-    """Vectors of one length. An empty one, which means no evidence, becomes NaNs."""
     from srefuse.files.archive import read_ark, read_entry, read_scp  # kaldiio is slow to import
 
     if path.suffix == ".ark":
-        vectors = {name: array.ravel() for name, _, array in read_ark(path)}
+        vectors = {name: array for name, _, array in read_ark(path)}
     else:
-        vectors = {name: read_entry(entry).ravel() for name, entry in read_scp(path).items()}
-    length = next((len(vector) for vector in vectors.values() if len(vector)), 1)
-    for name, vector in vectors.items():
-        if not len(vector):
-            vectors[name] = np.full(length, np.nan)
-        elif len(vector) != length or not np.isfinite(vector).all():
-            raise InputError(f"{path}: utterance '{name}' needs {length} finite values, as the first one has")
-        elif are_posteriors and (vector.min() < 0 or abs(vector.sum() - 1) > 0.02):
-            raise InputError(f"{path}: the values of utterance '{name}' are not posteriors that sum to 1: {vector[:8]}")
-        elif are_posteriors:
-            vectors[name] = vector / vector.sum()
-    if length > MAX_CLUSTERS:
-        raise InputError(f"{path} has {length} values an utterance; the limit is {MAX_CLUSTERS}")
-    return vectors
+        vectors = {name: read_entry(entry) for name, entry in read_scp(path).items()}
+    try:
+        return dict(zip(vectors, side_matrix(vectors, are_posteriors), strict=True))
+    except InputError as error:
+        raise InputError(f"{path}: {error}") from error

@@ -87,11 +87,26 @@ def read_scores(path: Path | str) -> Trials:
 
 def read_key(path: Path | str) -> Trials:
     """A key, without the trials labelled `unknown`. It must hold both targets and non-targets."""
-    key = _read(Path(path), "label")
+    key = read_trial_list(path)
     for label, name in ((TARGET, "target"), (NONTARGET, "non-target")):
         if label not in key.values:
             raise InputError(f"{path}: the key has no {name} trials; both classes are needed")
     return key.take(np.flatnonzero(key.values != UNKNOWN)) if UNKNOWN in key.values else key
+
+
+def read_trial_list(path: Path | str) -> Trials:
+    """A key with all its lines, whatever their labels; `unknown` is -1."""
+    return _read(Path(path), "label")
+
+
+def read_last_column(path: Path) -> Vector:
+    """The scores of a file that the recipe wrote itself, whose lines are known to be tidy and in order."""
+    return pyarrow.csv.read_csv(
+        path,
+        pyarrow.csv.ReadOptions(column_names=["model", "test", "score"], use_threads=False),
+        pyarrow.csv.ParseOptions(delimiter=" ", quote_char=False),
+        pyarrow.csv.ConvertOptions(column_types={"score": pa.float64()}, include_columns=["score"]),
+    )["score"].to_numpy()
 
 
 def join_scores(trials: Trials, paths: Sequence[Path | str]) -> Matrix:
@@ -163,9 +178,10 @@ def _layout(path: Path, block: str, value: str) -> Layout:
         raise InputError(f"{path}: a line is longer than {MAX_LINE} characters")
     if layout := find_layout(lines, value):
         return layout
-    number, line = next(((n, line) for n, line in enumerate(lines, 1) if split(line, " ")), (0, ""))
-    if not number:
+    filled = [(number, line) for number, line in enumerate(lines, 1) if split(line, " ")]
+    if not filled:
         raise InputError(f"{path} holds no trials")
+    number, line = filled[len(filled) // 2]  # the first may be a header
     raise InputError(
         f"{path} line {number}: cannot tell which column is the {value} in {line[:100]!r}; expected {EXPECTED[value]}"
     )

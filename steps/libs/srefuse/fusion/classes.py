@@ -1,10 +1,33 @@
 """From what is known of sides to what is known of trials."""
 
+from collections.abc import Mapping
+
 import numpy as np
 
-from srefuse.arrays import Matrix, Vector
+from srefuse.arrays import Array, Matrix, Vector
+from srefuse.errors import InputError
 
-MAX_CLUSTERS = 16  # a side; the classes number its square
+MAX_VALUES = 16  # a side; the classes number its square
+
+
+def side_matrix(vectors: Mapping[str, Array], are_posteriors: bool) -> Matrix:
+    """A checked row for each utterance's vector. An empty one, which means no evidence, becomes NaNs."""
+    length = next((vector.size for vector in vectors.values() if vector.size), 1)
+    if length > MAX_VALUES:
+        raise InputError(f"it has {length} values an utterance; the limit for clusters and measures is {MAX_VALUES}")
+    matrix = np.full((len(vectors), length), np.nan)
+    for row, (name, vector) in zip(matrix, vectors.items(), strict=True):
+        if vector.size not in (0, length):
+            raise InputError(f"utterance '{name}' has {vector.size} values, but others have {length}")
+        if vector.size:
+            row[:] = vector.ravel()
+    is_given = np.array([vector.size > 0 for vector in vectors.values()], bool)
+    is_valid, wanted = np.isfinite(matrix).all(axis=1), "finite"
+    if are_posteriors:
+        is_valid, wanted = (matrix >= 0).all(axis=1) & (abs(matrix.sum(axis=1) - 1) < 0.02), "posteriors that sum to 1"
+    if len(bad := np.flatnonzero(is_given & ~is_valid)):
+        raise InputError(f"the values of utterance '{list(vectors)[bad[0]]}' are not {wanted}: {matrix[bad[0]]}")
+    return matrix / matrix.sum(axis=1, keepdims=True) if are_posteriors else matrix
 
 
 def model_mean(sides: Matrix) -> Vector:

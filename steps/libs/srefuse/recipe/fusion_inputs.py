@@ -1,0 +1,102 @@
+"""What a combiner reads of one trial list of a work folder, as arrays in the list's order."""
+
+from functools import cached_property
+
+import numpy as np
+
+from srefuse.arrays import Mask, Matrix, Vector
+from srefuse.errors import InputError
+from srefuse.files.archive import read_entry
+from srefuse.fusion.classes import model_mean, side_matrix, trial_classes, trial_quality
+from srefuse.numerics.speakers import deal
+from srefuse.recipe.artifacts import Artifact
+from srefuse.recipe.fusion_tables import FusionTable
+from srefuse.recipe.score_files import import_scores, trials_of
+from srefuse.recipe.scoring import scores
+from srefuse.recipe.sides import scp_entries
+from srefuse.recipe.work import Work
+
+
+class TrialList:
+    """It keeps what it has read, so make one for a list and drop it when done."""
+
+    def __init__(self, work: Work, set_name: str, condition: str) -> None:
+        self.work, self.set_name, self.condition = work, set_name, condition
+        self._scores: dict[Artifact, Vector] = {}
+        self._sides: dict[tuple[str, bool], tuple[Matrix, Matrix]] = {}
+
+    @property
+    def labels(self) -> Vector:
+        """1 target, 0 non-target, -1 unknown."""
+        return trials_of(self.work, self.set_name, self.condition).labels
+
+    @cached_property
+    def speakers(self) -> Matrix:
+        """(trials, 2): numbers for the model's speaker and the test's. They are for folds and bootstraps only."""
+        trials, speaker = trials_of(self.work, self.set_name, self.condition), self.work.data(self.set_name).speaker
+        names = [speaker[sides[0]] for sides in self._enrolments] + [speaker[test] for test in trials.test_names]
+        numbers = np.unique(names, return_inverse=True)[1]
+        return np.column_stack([numbers[trials.models], numbers[len(self._enrolments) + trials.tests]])
+
+    def read(self, artifact: Artifact) -> Vector:
+        """The scores in a subsystem's or combiner's file for this list."""
+        from srefuse.files.scores import read_last_column  # pyarrow is slow to import
+
+        if artifact not in self._scores:
+            artifact.require()
+            if artifact.is_users():
+                values = import_scores(artifact.path, trials_of(self.work, self.set_name, self.condition))
+            else:
+                values = read_last_column(artifact.path)
+            self._scores[artifact] = values
+        return self._scores[artifact]
+
+    def subsystem(self, name: str) -> Vector:
+        return self.read(scores(self.work, self.work.plan[name], self.set_name, self.condition))
+
+    def inputs(self, table: FusionTable) -> dict[str, Matrix]:
+        """The keyword arguments of a combiner's methods: scores and, if the table has them, classes and quality."""
+        inputs = {"scores": np.array([self.subsystem(name) for name in table.systems]).T.copy()}
+        if table.classes:
+            models, tests = self.sides(table.classes)[0], self.sides(table.test_classes or table.classes)[1]
+            inputs["classes"] = trial_classes(models, tests, table.hard)
+        if table.quality:
+            inputs["quality"] = trial_quality(*self.sides(table.quality, are_posteriors=False))
+        return inputs
+
+    def sides(self, stream: str, are_posteriors: bool = True) -> tuple[Matrix, Matrix]:
+        """A stream's (trials, values) for the models and for the tests; NaN where a side gave no evidence."""
+        if (stream, are_posteriors) not in self._sides:
+            archive, trials = (
+                self.work.stream(stream, self.set_name),
+                trials_of(self.work, self.set_name, self.condition),
+            )
+            archive.require()
+            vectors = {name: read_entry(entry) for name, entry in scp_entries(archive.scp).items()}
+            try:
+                matrix, row = side_matrix(vectors, are_posteriors), {name: n for n, name in enumerate(vectors)}
+            except InputError as error:
+                raise InputError(f"{archive.scp}: {error}") from error
+            models = np.array([model_mean(matrix[[row[side] for side in sides]]) for sides in self._enrolments])
+            tests = matrix[[row[test] for test in trials.test_names]]
+            self._sides[stream, are_posteriors] = models[trials.models], tests[trials.tests]
+        return self._sides[stream, are_posteriors]
+
+    def halves(self, split: bool) -> tuple[Mask, Mask]:
+        """The labelled trials to train on and those to tune on.
+
+        With `split` they share no speaker, unless a half would lack a label: then, as without it, both are the whole.
+        """
+        is_known = self.labels >= 0
+        if split:
+            folds = deal(self.speakers, self.labels == 1, 2, seed=0)
+            first, second = (is_known & (folds == fold).all(axis=1) for fold in (0, 1))
+            if all(0 < self.labels[half].sum() < half.sum() for half in (first, second)):
+                return first, second
+        return is_known, is_known
+
+    @cached_property
+    def _enrolments(self) -> list[list[str]]:
+        data = self.work.data(self.set_name)
+        members = data.enrolments[data.enrolment_kind(self.condition)]
+        return [members[model] for model in trials_of(self.work, self.set_name, self.condition).model_names]
