@@ -15,6 +15,7 @@ from typing import TYPE_CHECKING, Any
 
 import srefuse
 from srefuse.corpus import stamps
+from srefuse.corpus.paths import fits_in_a_table
 from srefuse.errors import InputError, run_program, unknown
 from srefuse.options import Parser, positive_integer
 
@@ -113,6 +114,9 @@ def is_built(name: str, folder: Path | None, out: Path, settings: dict[str, Any]
 def prepare(corpus: str, work: Path, jobs: int, force: bool) -> list[str]:
     settings = read_settings(work)
     name, folder = find_corpus(corpus, work)
+    for path in (folder, work):
+        if not fits_in_a_table(path):
+            raise InputError(f"{str(path)!a}: wav.scp cannot hold this name; rename the folder")
     if name == "librispeech" and folder:
         settings["librispeech_root"] = str(folder)
     out, data = work / "corpus", work / "data"

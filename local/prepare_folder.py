@@ -12,6 +12,7 @@ from protocol import ProtocolSettings, cut_into_sides, split_speakers, write_pro
 from srefuse.corpus import stamps
 from srefuse.corpus.dataset import DataSet
 from srefuse.corpus.install import stop_at_problems
+from srefuse.corpus.paths import fits_in_a_table
 from srefuse.corpus.reading import read_set, table_paths
 from srefuse.corpus.recordings import Inspector
 from srefuse.corpus.settings import checked
@@ -92,7 +93,7 @@ def read_speaker_folders(folder: Path, states: dict[str, str], problems: Problem
     for path in audio:
         if path.parent == top:
             continue
-        if re.search(r"[\x00-\x1f\x7f\ud800-\udfff]", str(path)):
+        if not fits_in_a_table(path):
             problems.add(f"{str(path)!a}: a table cannot hold this name; rename the file", "name")
             continue
         name, *below = path.relative_to(top).parts

@@ -156,6 +156,7 @@ def test_a_wrong_corpus_path(corpus, work, tmp_path):
         corpus / "audio": "in a folder of their own",
         corpus / "dev/wav.scp": "is a file",
         tmp_path: "overlap",
+        shutil.copytree(corpus, tmp_path / "a\tb"): "cannot hold this name",
     }.items():
         assert message in refusal(path, work)
 

@@ -1,14 +1,11 @@
 """Read a user's data directory whole, and check its tables against each other."""
 
-import os
-import shlex
-from collections.abc import Sequence
 from functools import partial
 from pathlib import Path
 
 from srefuse.corpus.dataset import DataSet
+from srefuse.corpus.paths import located
 from srefuse.files import tables
-from srefuse.files.audio import Source
 from srefuse.files.ctm import Word, read_ctm
 from srefuse.files.datadir import DataDir, listed_files, read_required
 from srefuse.files.problems import Problems
@@ -41,7 +38,7 @@ def read_set(folder: Path, problems: Problems, *, is_installed: bool = False) ->
         handset=data.handset,
         text=_read_text(data, problems),
         gender={data.speaker[utterance]: gender for utterance, gender in data.gender.items() if gender != "u"},
-        source=_located(data.source, bases),
+        source=located(data.source, bases),
         enrolments=data.enrolments,
         subsets={path.name: _read_subset(path, data, problems) for path in listed_files(folder / "subsets")},
     )
@@ -111,39 +108,3 @@ def _read_words(path: Path, data: DataSet, problems: Problems) -> dict[str, list
     if listed and not words:
         problems.add(f"{path} names none of the recordings in wav.scp; its first is '{next(iter(listed))}'")
     return {recording: sorted(set(timed)) for recording, timed in words.items()}
-
-
-def pipe_words(command: str) -> list[str]:
-    """The words of a command, some of which may name its files."""
-    words = shlex.shlex(command, posix=True, punctuation_chars=True)
-    words.whitespace_split = True
-    try:
-        return [os.path.expanduser(os.path.expandvars(word)) for word in words]  # noqa: PTH111
-    except ValueError:  # the shell will report the open quote
-        return []
-
-
-def _located(sources: dict[str, Source], bases: Sequence[Path]) -> dict[str, Source]:
-    """Make locations independent of the current folder.
-
-    A table's relative paths all start from one folder: that of `bases` under which most of them exist.
-    """
-    named = {
-        recording: [word for word in pipe_words(source.location) if word]
-        if source.is_pipe
-        else [os.path.expanduser(source.location)]  # noqa: PTH111
-        for recording, source in sources.items()
-    }
-    relative = sorted({name for names in named.values() for name in names if not name.startswith("/")})
-    sample = relative[:: len(relative) // 200 + 1]
-    base = max(bases, key=lambda base: sum(os.path.isfile(base / name) for name in sample))  # noqa: PTH113
-    located = {}
-    for recording, source in sources.items():
-        if not source.is_pipe:
-            location = str(base / named[recording][0])
-        elif any(not name.startswith("/") and os.path.isfile(base / name) for name in named[recording]):  # noqa: PTH113
-            location = f"cd {shlex.quote(str(base))} && {source.location}"
-        else:
-            location = source.location
-        located[recording] = source._replace(location=location)
-    return located

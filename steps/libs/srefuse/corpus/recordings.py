@@ -13,7 +13,7 @@ from tqdm import tqdm
 
 from srefuse.corpus import stamps
 from srefuse.corpus.dataset import DataSet
-from srefuse.corpus.reading import pipe_words
+from srefuse.corpus.paths import pipe_words
 from srefuse.corpus.settings import AudioSettings
 from srefuse.errors import InputError
 from srefuse.files import audio
