@@ -18,6 +18,7 @@ from srefuse.corpus import stamps
 from srefuse.corpus.paths import fits_in_a_table
 from srefuse.errors import InputError, run_program, unknown
 from srefuse.options import Parser, positive_integer
+from srefuse.recipe.lock import lock_work
 
 if TYPE_CHECKING:
     from srefuse.corpus.recordings import Inspector
@@ -152,6 +153,8 @@ def main() -> None:
     force = bool(os.environ.get("SREFUSE_FORCE"))
     parser.add_argument("--force", action="store_true", default=force, help="redo it all, and replace edited tables")
     options = parser.parse()
+    find_corpus(options.corpus, options.work.resolve())  # before the lock, which must not be put inside a corpus
+    lock_work(options.work.resolve())
     for note in prepare(options.corpus, options.work.resolve(), options.nj, options.force):
         print(f"  {note}")
 

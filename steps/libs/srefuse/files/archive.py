@@ -3,6 +3,8 @@
 Only kaldiio's plain matrix functions are called: its loaders would unpickle entries and run pipes.
 """
 
+import math
+import os
 import struct
 from collections.abc import Iterator, Mapping
 from pathlib import Path
@@ -16,6 +18,17 @@ from srefuse.errors import InputError
 from srefuse.files.tables import read_table, write_table
 
 MAX_KEY = 4096
+MAX_HEADER = 22
+# For each type: the header that gives its shape, the bytes of a value, and the extra bytes of a column.
+LAYOUTS = {
+    b"FV": ("<xi", 4, 0),
+    b"DV": ("<xi", 8, 0),
+    b"FM": ("<xixi", 4, 0),
+    b"DM": ("<xixi", 8, 0),
+    b"CM": ("<8xii", 1, 8),
+    b"CM2": ("<8xii", 2, 0),
+    b"CM3": ("<8xii", 1, 0),
+}
 SPEECH_FEATURE_COMPRESSION = 2  # Kaldi's one byte a value, with a range for each column
 
 
@@ -29,7 +42,7 @@ def read_scp(scp: Path) -> dict[str, Entry]:
     table, entries = read_table(scp), {}
     for key, location in table.items():
         ark, _, offset = location.rpartition(":")
-        if not offset.isdecimal():
+        if not offset.isdecimal() or len(offset) > 15:
             raise InputError(f"{table.where(key)}: expected 'key file.ark:offset'; pipes and ranges are not read")
         is_beside = not ark.startswith("/") and not Path(ark).exists()
         entries[key] = Entry(str(scp.parent / ark) if is_beside else ark, int(offset))
@@ -49,12 +62,18 @@ def read_entry(entry: Entry) -> Array:
 def read_ark(ark: Path) -> Iterator[tuple[str, int, Array]]:
     """(key, offset, array) of each entry."""
     with ark.open("rb") as file:
-        while (head := file.read(MAX_KEY)).strip():
-            key, space, rest = head.lstrip().partition(b" ")
-            if not space or not key.decode(errors="replace").isprintable():
-                raise InputError(f"{ark} is not a Kaldi archive at byte {file.tell() - len(head)}")
-            offset = file.seek(-len(rest), 1)
-            yield key.decode(errors="replace"), offset, _read_array(file)
+        for key, offset in _keys(file):
+            yield key, offset, _read_array(file)
+
+
+def read_offsets(ark: Path) -> dict[str, int]:
+    """What the ark's scp would say. Binary values are not read."""
+    offsets = {}
+    with ark.open("rb") as file:
+        for key, offset in _keys(file):
+            offsets[key] = offset
+            _read_array(file, skip=True)
+    return offsets
 
 
 def write_entry(file: BinaryIO, key: str, array: Array, compress: bool = False) -> int:
@@ -68,19 +87,44 @@ def write_entry(file: BinaryIO, key: str, array: Array, compress: bool = False) 
     return file.tell() - start
 
 
-def _read_array(file: BinaryIO) -> Array:
+def _keys(file: BinaryIO) -> Iterator[tuple[str, int]]:
+    """Yields with the file at an entry's array, which the caller then reads."""
+    while (head := file.read(MAX_KEY)).strip():
+        name, space, rest = head.lstrip().partition(b" ")
+        key = name.decode(errors="surrogateescape")
+        if not space or not key.isprintable():
+            raise InputError(f"{file.name} is not a Kaldi archive at byte {file.tell() - len(head)}")
+        yield key, file.seek(-len(rest), 1)
+
+
+def _read_array(file: BinaryIO, skip: bool = False) -> Array:
     start = file.tell()
-    is_binary = file.read(2) == b"\0B"
+    head = file.read(MAX_HEADER)
     file.seek(start)
     try:
-        if not is_binary:
-            return _read_text_array(file)
-        array, size = matio.read_matrix_or_vector(file, return_size=True)
-        if array.ndim == 1 and file.tell() - start != size:
-            raise ValueError("it is cut off")
-        return array.astype(np.float32, copy=False)
-    except (ValueError, AssertionError, OverflowError, MemoryError, struct.error) as error:
+        with np.errstate(all="ignore"):  # whoever uses the values refuses those that are not finite
+            if not head.startswith(b"\0B"):
+                return _read_text_array(file)
+            end = start + _binary_size(head[2:]) + 2
+            if end > os.fstat(file.fileno()).st_size:
+                raise ValueError("it is cut off")
+            array = np.zeros(0) if skip else matio.read_matrix_or_vector(file)
+            file.seek(end)
+            return array.astype(np.float32, copy=False)
+    except (ValueError, AssertionError, struct.error) as error:
         raise InputError(f"{file.name}: no whole float matrix or vector at byte {start} ({error})") from error
+
+
+def _binary_size(head: bytes) -> int:
+    """Checked before anything is read, so that a damaged header cannot ask for gigabytes."""
+    token = head.partition(b" ")[0]
+    if token not in LAYOUTS:
+        raise ValueError("it is another type")
+    layout, value_bytes, column_bytes = LAYOUTS[token]
+    shape = struct.unpack_from(layout, head, len(token) + 1)
+    if min(shape) < 0:
+        raise ValueError("its size is negative")
+    return len(token) + 1 + struct.calcsize(layout) + value_bytes * math.prod(shape) + column_bytes * shape[-1]
 
 
 def _read_text_array(file: BinaryIO) -> Array:

@@ -25,13 +25,16 @@ def save_model(path: Path, arrays: Model, **header: Any) -> None:
 
 
 def load_model_and_header(path: Path) -> tuple[Model, dict[str, Any]]:
-    try:
-        with path.open("rb") as file, np.lib.npyio.NpzFile(file, allow_pickle=False) as archive:
-            arrays = dict(archive)
-        header = json.loads(str(arrays.pop(HEADER)))
-        is_newer = header["format_version"] > FORMAT_VERSION
-    except (ValueError, KeyError, TypeError, EOFError, NotImplementedError, zipfile.BadZipFile) as error:
-        raise InputError(f"{path} is damaged or is not a srefuse model: {error}") from error
+    with path.open("rb") as file:
+        try:
+            with np.lib.npyio.NpzFile(file, allow_pickle=False) as archive:
+                arrays = dict(archive)
+            header = json.loads(str(arrays.pop(HEADER)))
+            is_newer = header["format_version"] > FORMAT_VERSION
+        except MemoryError:
+            raise
+        except Exception as error:  # on damaged bytes, zipfile and numpy raise a dozen kinds
+            raise InputError(f"{path} is damaged or is not a srefuse model: {error}") from error
     if is_newer:
         raise InputError(f"{path} has format version {header['format_version']}: upgrade srefuse to open it")
     return arrays, header

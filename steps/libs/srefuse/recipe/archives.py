@@ -1,11 +1,14 @@
 """The artifact that is an ark with its scp. Users may replace either file."""
 
 import os
+import re
+import shutil
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
@@ -15,6 +18,8 @@ from srefuse.files import archive
 from srefuse.files.atomic import write_text
 from srefuse.recipe.artifacts import Artifact, DamagedError
 from srefuse.recipe.digests import digest_of
+
+DAMAGED_SLICES = 2  # one stretch may straddle two
 
 
 @contextmanager
@@ -32,7 +37,8 @@ class Archive(Artifact):
 
     def __post_init__(self) -> None:
         self.scp = self.path.with_suffix(".scp")
-        self._offsets: dict[str, int] | None = None
+        self.check = lambda ark: self._check(ark, ((key, array) for key, _, array in archive.read_ark(ark)))
+        self._offsets: dict[str, int] = {}
 
     @cached_property
     def digest(self) -> str:
@@ -47,25 +53,34 @@ class Archive(Artifact):
         is_astray = self.work.store.read(f"{self.name}.scp").get("ark") != str(self.path) or not self.scp.exists()
         if is_astray and self.path.exists() and not self._has_users_scp():  # the folder moved, or the scp is gone
             try:
-                self._write_scp({key: offset for key, offset, _ in archive.read_ark(self.path)})
+                self._write_scp(archive.read_offsets(self.path))
             except InputError as error:
-                self._set_aside(error)
+                self._set_aside(self.path, error)
+                self.digest = "absent"
                 return False
         return result
 
-    def adopt(self) -> None:
+    def adopt(self, record: dict[str, Any]) -> None:
         if self._has_users_scp():
             entries = archive.read_scp(self.scp)
             self._check(self.scp, ((key, archive.read_entry(entry)) for key, entry in entries.items()))
             return
         try:
-            offsets = {key: offset for key, offset, _ in archive.read_ark(self.path)}
+            offsets = archive.read_offsets(self.path)
         except InputError as error:
             raise DamagedError(str(error)) from error
         if len(offsets) < len(self.keys()) and list(offsets) == sorted(self.keys())[: len(offsets)]:
             raise DamagedError(f"{self.path} is cut off after {len(offsets)} entries")
-        self._check(self.path, ((key, array) for key, _, array in archive.read_ark(self.path)))
+        super().adopt(record)
         self._write_scp(offsets)
+
+    def refuse_damage(self, size: int, changed: list[bool]) -> None:
+        """A program writes a user's ark afresh. One that is ours but for a small stretch has been damaged."""
+        if self.path.stat().st_size == size and sum(changed) <= DAMAGED_SLICES:
+            raise DamagedError(
+                f"{self.path} has changed in a small part only. (To use such a file, give it another name and "
+                f"point {self.scp.name} at it.)"
+            )
 
     def join(self, shards: Iterable[Path], cpu_seconds: float) -> None:
         """Write the ark, sorted by key, from the files of `shard_writer`."""
@@ -82,13 +97,16 @@ class Archive(Artifact):
                 shard, start, size = pieces[key]
                 self._offsets[key] = file.tell() + len(key.encode()) + 1
                 with shard.open("rb", buffering=0) as source:
-                    file.write(os.pread(source.fileno(), size, start))
+                    copied = file.write(os.pread(source.fileno(), size, start))
+                if copied != size:  # as after a power cut
+                    shutil.rmtree(shard.parent)
+                    raise InputError(f"{shard} was cut off and has been removed. The same command resumes the run")
 
     def borrowed(self, source: Path) -> None:
-        self._offsets = {key: offset for key, offset, _ in archive.read_ark(source)}
+        self._offsets = archive.read_offsets(source)
 
     def written(self) -> None:
-        self._write_scp(self._offsets or {})
+        self._write_scp(self._offsets)
 
     def _write_scp(self, offsets: dict[str, int]) -> None:
         store, name = self.work.store, f"{self.name}.scp"
@@ -103,12 +121,15 @@ class Archive(Artifact):
         if not self.scp.exists() or record.get("digest") == store.digest(self.scp):
             return False
         try:
-            is_index = all(Path(ark).absolute() == self.path for ark, _ in archive.read_scp(self.scp).values())
-        except InputError:
-            if f" {self.path}:".encode() not in self.scp.read_bytes() and not record.get("state"):
-                raise
-            is_index = True
-        if is_index or record.get("state") == "writing":
+            arks = {Path(entry.ark).absolute() for entry in archive.read_scp(self.scp).values()}
+            if self.path in arks and (absent := [ark for ark in arks - {self.path} if not ark.is_file()]):
+                raise InputError(f"{self.scp} names {absent[0]}, which does not exist")
+        except InputError as error:
+            if re.search(rb"\.ark:\d+\[.*\]\s*$| \|\s*$", self.scp.read_bytes(), re.MULTILINE):
+                raise  # a range or a pipe is no accident
+            self._set_aside(self.scp, error)
+            return False
+        if arks <= {self.path} or record.get("state") == "writing":
             store.write(name, {"state": "writing"})
             return False
         return True

@@ -1,5 +1,7 @@
 """Files that the recipe makes, and the fingerprints that say whether they are up to date."""
 
+import itertools
+import os
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
@@ -8,8 +10,8 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from srefuse.errors import InputError
-from srefuse.files.atomic import replacing
-from srefuse.recipe.digests import code_digest, digest_of
+from srefuse.files.atomic import link_or_copy, replacing
+from srefuse.recipe.digests import code_digest, digest_of, sliced_digests
 from srefuse.recipe.store import Store
 
 if TYPE_CHECKING:
@@ -39,6 +41,7 @@ class Artifact:
     check: Callable[[Path], object] | None = None  # raises InputError, or DamagedError
     is_replaceable: bool = True  # if not, any other file in its place is a damaged one
     _verified: bool = field(default=False, init=False)
+    _told: bool = field(default=False, init=False)
 
     @cached_property
     def name(self) -> str:
@@ -60,24 +63,47 @@ class Artifact:
     def is_users(self) -> bool:
         """Whether a valid file that the recipe did not write stands here."""
         record = self.work.store.read(self.name)
-        if record.get("state") == "writing" or self.digest == "absent":
+        if record.get("state") == "writing" or self.digest in ("absent", record.get("digest")):
             return False
-        if record.get("digest") == self.digest:
-            return record["state"] == "user's"
-        try:
-            if not self.is_replaceable:
-                raise DamagedError(f"{self.path} has changed since it was written")
-            self.adopt()
-        except DamagedError as error:
-            self._set_aside(error)
-            return False
-        self.work.store.write(self.name, {"state": "user's", "digest": self.digest})
-        print(f"  {self.name} is not the file that the recipe wrote: using it as yours (--force replaces it)")
+        if record.get("user's") != self.digest:
+            try:
+                self.adopt(record)
+            except DamagedError as error:
+                self._set_aside(self.path, error)
+                self.digest = "absent"
+                return False
+            # The rest of the record stays, so that our own file is known again if the user's scp is removed.
+            self.work.store.write(self.name, record | {"user's": self.digest})
+            self._tell_of_users()
         return True
 
-    def adopt(self) -> None:
+    def adopt(self, record: dict[str, Any]) -> None:
+        """Raise unless the file, which is not the one of this record, can be the user's."""
+        if not self.is_replaceable:
+            raise DamagedError(f"{self.path} has changed since it was written")
+        status = self.path.stat()
+        size, modified, inode = record.get("file", (None, None, None))
+        if (status.st_size, status.st_mtime_ns) == (size, modified):
+            raise DamagedError(f"{self.path} has changed, although nothing wrote to it")
+        if size and status.st_size <= size:
+            now = sliced_digests(self.path, size)[1]
+            self.refuse_damage(size, [new != old for new, old in zip(now, record["slices"], strict=True)])
         if self.check:
             self.check(self.path)
+        if status.st_ino == inode and status.st_nlink > 1:
+            raise InputError(
+                f"{self.path} was overwritten, and with it the file in another work folder that it is linked to. "
+                "In the folder that is meant, remove it and put yours there again. In the other, remove it"
+            )
+
+    def refuse_damage(self, size: int, changed: list[bool]) -> None:
+        """`changed` says which slices of the `size` bytes that the recipe wrote are now different."""
+        left = self.path.stat().st_size
+        whole = left * len(changed) // size
+        if left < size - 1 and not any(changed[:whole]) and (left == 0 or whole):
+            with self.path.open("rb") as file:
+                if os.pread(file.fileno(), 1, max(left - 1, 0)) != b"\n":
+                    raise DamagedError(f"{self.path} is cut off")
 
     def is_current(self) -> bool:
         if not self._verified:
@@ -89,6 +115,8 @@ class Artifact:
 
     def is_wanted(self) -> bool:
         """Whether the step that owns this artifact has to make it."""
+        if not self.work.force and self.is_users():
+            self._tell_of_users()  # on every run, as no setting reaches this file any more
         return self.work.force or not self.is_current()
 
     def require(self) -> None:
@@ -109,15 +137,14 @@ class Artifact:
     def writing(self, cpu_seconds: float = 0.0) -> Iterator[Path]:
         """Yield a temporary path to write; it becomes the artifact if the block succeeds."""
         store = self.work.store
-        for leftover in self.path.parent.glob(f".[0-9]*.{self.path.name}"):  # of a killed run
-            leftover.unlink()
         with replacing(self.path) as temporary:
             yield temporary
             store.write(self.name, {"state": "writing"})  # or a kill just here would leave a file that seems the user's
         self.written()
-        self.__dict__.pop("digest", None)
-        record = {"fingerprint": self.fingerprint(), "stage": self.stage, "cpu_seconds": cpu_seconds}
-        store.write(self.name, {"state": "made", "digest": self.digest, **record})
+        record = {"state": "made", "fingerprint": self.fingerprint(), "stage": self.stage, "cpu_seconds": cpu_seconds}
+        record |= store.describe(self.path)
+        store.write(self.name, record)
+        self.digest = str(record["digest"])
         store.clear_scratch(self.name)
         self._verified = True
 
@@ -129,9 +156,10 @@ class Artifact:
 
     def _matches(self, store: Store) -> bool:
         record = store.read(self.name)
-        if record.get("state") != "made" or record["fingerprint"] != self.fingerprint():
+        if record.get("state") != "made" or record.get("fingerprint") != self.fingerprint():
             return False
-        return record["digest"] == (self.digest if store is self.work.store else store.digest(store.path / self.name))
+        digest = self.digest if store is self.work.store else store.digest(store.path / self.name)
+        return record.get("digest") == digest
 
     def _borrow(self) -> bool:
         """Link to the same artifact in a folder that `reuse` names."""
@@ -139,16 +167,20 @@ class Artifact:
             if self._matches(store):
                 self.borrowed(store.path / self.name)
                 with self.writing(store.read(self.name)["cpu_seconds"]) as temporary:
-                    temporary.hardlink_to(store.path / self.name)
+                    link_or_copy(store.path / self.name, temporary)
                 return True
         return False
 
-    def _set_aside(self, error: InputError) -> None:
+    def _tell_of_users(self) -> None:
+        if not self._told:
+            print(f"  {self.name} is not the file that the recipe wrote: using it as yours (--force replaces it)")
+        self._told = True
+
+    def _set_aside(self, path: Path, error: InputError) -> None:
         """It may be the user's, so it is kept."""
-        copies = len(list(self.path.parent.glob(f".{self.path.name}.damaged*")))
-        kept = self.path.rename(self.path.with_name(f".{self.path.name}.damaged{copies or ''}"))
-        self.digest = "absent"
-        print(f"  {error}\n  {self.name} is damaged and will be made again; the old file is kept as {kept.name}")
+        names = (path.with_name(f".{path.name}.damaged{number or ''}") for number in itertools.count())
+        kept = path.rename(next(name for name in names if not name.exists()))
+        print(f"  {error}\n  {path.name} is damaged and will be made again; the old file is kept as {kept.name}")
 
 
 def damaged_unless(read: Callable[[Path], object]) -> Callable[[Path], None]:

@@ -176,7 +176,9 @@ def _set_artifacts(
         (work.path / "data" / set_name / "spk2gender").unlink(missing_ok=True)
     folder, code = work.path / "data" / set_name, ["recipe.derived_sets"]
     inputs = [*inputs, *(background.path / table for table in SET_TABLES)]
-    return {name: Artifact(work, folder / name, 0, step, settings, code, inputs) for name in names}
+    return {
+        name: Artifact(work, folder / name, 0, step, settings, code, inputs, is_replaceable=False) for name in names
+    }
 
 
 def _write_tables(artifacts: dict[str, Artifact], tables: dict[str, dict[str, object]]) -> None:

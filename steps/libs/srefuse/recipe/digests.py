@@ -1,5 +1,6 @@
 """Content hashes of files, settings and code."""
 
+import hashlib
 import json
 import re
 from functools import cache
@@ -10,6 +11,7 @@ import xxhash
 
 LIBRARY = Path(__file__).resolve().parents[1]
 IMPORT = re.compile(r"^\s*(?:from|import) srefuse\.([\w.]+)(?: import (\([^)]*\)|.*))?", re.MULTILINE)
+SLICES = 16
 # What these do cannot change an artifact's content, so an import of them is not followed.
 PLUMBING = ("recipe.", "errors", "options", "files.atomic", "files.problems")
 
@@ -19,11 +21,21 @@ def digest_of(value: Any) -> str:
 
 
 def file_digest(path: Path) -> str:
-    digest = xxhash.xxh3_128()
     with path.open("rb") as file:
-        while block := file.read(1 << 20):
-            digest.update(block)
-    return digest.hexdigest()
+        return hashlib.file_digest(file, xxhash.xxh3_128).hexdigest()  # type: ignore[arg-type]
+
+
+def sliced_digests(path: Path, size: int) -> tuple[str, list[int]]:
+    """The file's digest, and one for each of SLICES equal parts of its first `size` bytes, to show where it changed."""
+    whole, slices = xxhash.xxh3_128(), []
+    with path.open("rb") as file:
+        for index in range(1, SLICES + 1):
+            part = xxhash.xxh3_64()
+            while block := file.read(min(size * index // SLICES - file.tell(), 1 << 20)):
+                whole.update(block)
+                part.update(block)
+            slices.append(part.intdigest())
+    return whole.hexdigest(), slices
 
 
 @cache

@@ -4,18 +4,19 @@ import multiprocessing
 import os
 import pickle
 import shlex
+import shutil
 import signal
 import subprocess
 import sys
-import tempfile
 import traceback
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ProcessPoolExecutor, as_completed
 from concurrent.futures.process import BrokenProcessPool
-from contextlib import suppress
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from srefuse.errors import InputError
+from srefuse.files.atomic import temporary_for
 from srefuse.recipe.digests import LIBRARY
 from srefuse.recipe.lock import when_orphaned
 from srefuse.recipe.tasks import Task, use_one_thread
@@ -36,6 +37,9 @@ class Jobs:
         pending = [task for task in tasks if not task.folder.exists()]
         if not pending:
             return
+        for parent in {task.folder.parent for task in pending}:
+            for half_done in parent.glob(".*"):  # by killed jobs
+                shutil.rmtree(half_done, ignore_errors=True)
         self.logs.mkdir(parents=True, exist_ok=True)
         tqdm.monitor_interval = 0  # its thread would be running at the fork
         done = len(tasks) - len(pending)
@@ -49,7 +53,7 @@ class Jobs:
         if self._pool is None:  # kept for the whole step, so each worker imports and loads things once
             sys.stdout.flush()
             context = multiprocessing.get_context("fork" if sys.platform == "linux" else "spawn")
-            self._pool = ProcessPoolExecutor(self.count, context, _start_worker)
+            self._pool = ProcessPoolExecutor(self.count, context, _start_worker, (os.getpid(),))
         logs = [self.logs / f"{title}.{number}.log" for number in range(1, len(tasks) + 1)]
         try:
             futures = {self._pool.submit(_run_logged, task, log): log for task, log in zip(tasks, logs, strict=True)}
@@ -76,31 +80,44 @@ class Jobs:
         logs = [self.logs / f"{title}.{job}.log" for job in range(1, count + 1)]
         for log in logs:
             log.unlink(missing_ok=True)
-        # Only this run's jobs read this pickle, and it is gone when they are.
-        with tempfile.NamedTemporaryFile(dir=self.work, prefix=".tasks.") as listing:
-            pickle.dump(tasks, listing)
-            listing.flush()
-            job = ["env", f"PYTHONPATH={LIBRARY.parent}", sys.executable, "-m", "srefuse.recipe.tasks", listing.name]
-            command = [*shlex.split(self.launcher), f"JOB=1:{count}", f"{self.logs}/{title}.JOB.log"]
-            launcher = subprocess.Popen([*command, *job, "JOB", str(count)], process_group=0)
-            try:
+        listing = temporary_for(self.work / "tasks")  # only this run's jobs read this pickle, and it goes when they do
+        job = ["env", f"PYTHONPATH={LIBRARY.parent}", sys.executable, "-P", "-m", "srefuse.recipe.tasks", str(listing)]
+        command = [*shlex.split(self.launcher), f"JOB=1:{count}", f"{self.logs}/{title}.JOB.log"]
+        try:
+            listing.write_bytes(pickle.dumps(tasks))
+            with _guarded([*command, *job, "JOB", str(count)]) as launcher:
                 while launcher.returncode is None:
                     with suppress(subprocess.TimeoutExpired):
                         launcher.wait(1)
-                    report(sum(task.folder.exists() for task in tasks))
-            finally:
-                if launcher.returncode is None:
-                    os.killpg(launcher.pid, signal.SIGTERM)
-                    launcher.wait()
-        for index, task in enumerate(tasks):
-            if not task.folder.exists():
-                raise _failure(title, logs[index % count])
+                    report(len(tasks) - len(_unfinished(tasks)))
+        finally:
+            listing.unlink(missing_ok=True)
+        if unfinished := _unfinished(tasks):
+            raise _failure(title, logs[unfinished[0] % count])
 
 
-def _start_worker() -> None:
-    signal.signal(signal.SIGINT, signal.SIG_IGN)  # the step stops its workers
+def _unfinished(tasks: Sequence[Task]) -> list[int]:
+    """By listing the folders, since NFS remembers for a while that a name was absent."""
+    present = {path for parent in {task.folder.parent for task in tasks} for path in parent.glob("*")}
+    return [index for index, task in enumerate(tasks) if task.folder not in present]
+
+
+@contextmanager
+def _guarded(command: list[str]) -> Iterator[subprocess.Popen[bytes]]:
+    """A launcher whose process group gets SIGTERM when the block ends, even if it ends by SIGKILL."""
+    with subprocess.Popen(["sh", "-c", "read -r _; kill -s TERM 0"], stdin=subprocess.PIPE, process_group=0) as guard:
+        launcher = subprocess.Popen(command, stdin=subprocess.DEVNULL, process_group=guard.pid)
+        try:
+            yield launcher
+        finally:
+            guard.communicate()
+            launcher.wait()
+
+
+def _start_worker(step: int) -> None:
+    signal.signal(signal.SIGINT, lambda *_: None)  # the step stops its workers; a wav.scp pipe would inherit SIG_IGN
     signal.signal(signal.SIGTERM, signal.SIG_DFL)
-    when_orphaned(lambda: os._exit(1))
+    when_orphaned(lambda: os._exit(1), step)
     use_one_thread()
 
 

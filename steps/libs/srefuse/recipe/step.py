@@ -2,13 +2,16 @@
 
 import argparse
 import os
+import shlex
+import shutil
 from pathlib import Path
 
 import tomli_w
 
+from srefuse.errors import InputError
 from srefuse.files.atomic import write_text
 from srefuse.options import Parser, positive_integer
-from srefuse.recipe.config import Config, find_preset, load_config, parse_assignment, read_toml
+from srefuse.recipe.config import Config, apply_layer, find_preset, load_config, parse_assignment, read_toml, select
 from srefuse.recipe.lock import lock_work
 from srefuse.recipe.plan import Node
 from srefuse.recipe.tasks import use_one_thread
@@ -36,9 +39,23 @@ def config_from(options: argparse.Namespace) -> Config:
     return load_config(recipe, [*layers, *map(parse_assignment, options.set)], options.systems, options.conditions)
 
 
+def find_launcher(command: str) -> str:
+    """A launcher of the recipe, such as utils/slurm.py, is found from any folder."""
+    try:
+        words = shlex.split(command)
+    except ValueError as error:
+        raise InputError(f"--cmd {command}: {error}") from error
+    if not words:
+        return ""
+    for program in (words[0], find_recipe() / words[0], find_recipe() / "utils" / words[0]):
+        if found := shutil.which(program):
+            return shlex.join([str(found), *words[1:]])
+    raise InputError(f"--cmd: there is no executable '{words[0]}'")
+
+
 def open_work(path: Path, options: argparse.Namespace, config: Config | None = None) -> Work:
     """Lock the folder and, given a configuration, check it and make it the folder's."""
-    work = Work(path, jobs=options.nj, launcher=options.cmd, force=options.force)
+    work = Work(path, jobs=options.nj, launcher=find_launcher(options.cmd), force=options.force)
     work.config = config or work.config
     use_one_thread()
     lock_work(work.path)
@@ -48,13 +65,19 @@ def open_work(path: Path, options: argparse.Namespace, config: Config | None = N
 
 
 def parse_step(parser: Parser) -> tuple[Work, argparse.Namespace]:
-    """A step uses the work folder's configuration, unless its options give another."""
+    """A step uses the work folder's configuration. --config starts it afresh, and the other options change it."""
     add_options(parser)
     parser.add_argument("work", type=Path, metavar="WORK", help="the work folder")
     options = parser.parse()
-    is_configured = options.config or options.set or options.systems or options.conditions
-    has_none = not (options.work / "config.toml").exists() and (options.work / "data").is_dir()
-    return open_work(options.work, options, config_from(options) if is_configured or has_none else None), options
+    config = None
+    if options.config or (not (options.work / "config.toml").exists() and (options.work / "data").is_dir()):
+        config = config_from(options)
+    elif options.set or options.systems or options.conditions:
+        config = Work(options.work).config
+        for assignment in options.set:
+            apply_layer(config, parse_assignment(assignment))
+        select(config, options.systems, options.conditions)
+    return open_work(options.work, options, config), options
 
 
 def start_step(description: str | None) -> Work:

@@ -1,12 +1,14 @@
 """A work folder's bookkeeping: records of what made each artifact, cached digests, and scratch space."""
 
 import json
+import os
 import shutil
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
 from srefuse.files.atomic import write_text
-from srefuse.recipe.digests import digest_of, file_digest
+from srefuse.recipe.digests import digest_of, file_digest, sliced_digests
 
 SMALL_FILE = 1 << 16  # quicker to hash again than to look up
 
@@ -23,10 +25,10 @@ class Store:
 
     def read(self, name: str) -> dict[str, Any]:
         try:
-            return json.loads((self.records / f"{name}.json").read_bytes())
+            return dict(json.loads((self.records / f"{name}.json").read_bytes()))
         except FileNotFoundError:
             return {}
-        except ValueError:
+        except (ValueError, TypeError):
             return {"state": "writing"}  # a damaged record vouches for nothing, so its artifact is made again
 
     def write(self, name: str, record: dict[str, Any]) -> None:
@@ -39,13 +41,17 @@ class Store:
             return "absent"
         if status.st_size < SMALL_FILE:
             return file_digest(path)
-        name = f"digests/{self.name_of(path)}"
-        stamp = [status.st_size, status.st_mtime_ns, status.st_ctime_ns]
-        cached = self.read(name)
-        if cached.get("stamp") != stamp:
-            cached = {"stamp": stamp, "digest": file_digest(path)}
-            self.write(name, cached)
-        return cached["digest"]
+        cached = self.read(f"digests/{self.name_of(path)}")
+        if cached.get("stamp") == _stamp(status):
+            return cached["digest"]
+        return self._remember(path, status, file_digest(path))
+
+    def describe(self, path: Path) -> dict[str, Any]:
+        """What an artifact's record keeps of its file, to tell damage from a replacement later."""
+        status = path.stat()
+        digest, slices = sliced_digests(path, status.st_size)
+        self._remember(path, status, digest)
+        return {"digest": digest, "slices": slices, "file": [status.st_size, status.st_mtime_ns, status.st_ino]}
 
     def scratch(self, name: str, key: str) -> Path:
         """Where unfinished work waits for a rerun. Work that was left under another key is of no more use."""
@@ -56,3 +62,13 @@ class Store:
 
     def clear_scratch(self, name: str) -> None:
         shutil.rmtree(self.path / ".scratch" / name, ignore_errors=True)
+
+    def _remember(self, path: Path, status: os.stat_result, digest: str) -> str:
+        if status.st_size >= SMALL_FILE:
+            with suppress(OSError):  # a folder that `reuse` names may be read-only
+                self.write(f"digests/{self.name_of(path)}", {"stamp": _stamp(status), "digest": digest})
+        return digest
+
+
+def _stamp(status: os.stat_result) -> list[int]:
+    return [status.st_size, status.st_mtime_ns, status.st_ctime_ns]

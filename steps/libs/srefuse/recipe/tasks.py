@@ -31,8 +31,10 @@ class Task(NamedTuple):
         temporary = Path(tempfile.mkdtemp(prefix=".", dir=self.folder.parent))
         try:
             start = time.process_time()
+            (temporary / "cpu_seconds").touch()
             self.function(temporary, *self.arguments)
-            (temporary / "cpu_seconds").write_text(str(time.process_time() - start))
+            with (temporary / "cpu_seconds").open("r+") as file:  # fails if a newer run has cleared the folder away
+                file.write(str(time.process_time() - start))
             if not self.folder.exists():
                 temporary.rename(self.folder)
         except OSError as error:

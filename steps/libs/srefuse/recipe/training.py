@@ -9,6 +9,7 @@ from typing import Any
 
 from srefuse.arrays import Model
 from srefuse.errors import InputError
+from srefuse.files.atomic import link_or_copy
 from srefuse.files.models import load_model, save_model
 from srefuse.files.problems import gathering
 from srefuse.files.tables import read_rows
@@ -105,4 +106,4 @@ def train_back_ends(work: Work, nodes: Sequence[Node]) -> None:
         work.jobs.run("train_back_ends", list(tasks.values()))
     for name, task in tasks.items():
         with work.model(name).writing(task.cpu_seconds) as temporary:
-            temporary.hardlink_to(task.folder / RESULT)
+            link_or_copy(task.folder / RESULT, temporary)
