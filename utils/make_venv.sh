@@ -2,7 +2,7 @@
 # Usage: utils/make_venv.sh [EXTRA...]
 # Makes .venv with the recipe's dependencies and these extras of pyproject.toml. Does nothing if it is up to date.
 set -euo pipefail
-cd "$(dirname "$0")/.."
+CDPATH='' cd "$(dirname "$0")/.."
 
 fail() {
   echo "error: $*" >&2
@@ -11,7 +11,8 @@ fail() {
 
 find_python() {
   local name
-  for name in ${PYTHON:-python3 python3.13 python3.12 python3.11}; do
+  if [ -n "${PYTHON:-}" ]; then set -- "$PYTHON"; else set -- python3 python3.13 python3.12 python3.11; fi
+  for name in "$@"; do
     "$name" -c 'import sys; sys.exit(sys.version_info < (3, 11))' 2>/dev/null && echo "$name" && return
   done
   fail "srefuse needs Python 3.11 or newer: install it, or name it with PYTHON=/path/to/python3"
@@ -24,8 +25,14 @@ for extra in base "$@"; do
   target=".[$extra]"
   if [ "$extra" = base ]; then
     target=.
-    python=$(find_python)
-    "$python" -m venv .venv || fail "could not make .venv; on Debian or Ubuntu: apt install python3-venv"
+    case $(cat .venv/installed-base 2>/dev/null) in
+      "$(pwd -P) "*) [ -x .venv/bin/python3 ] ;; # only the dependencies have changed, unless its Python is gone
+      *) false ;;
+    esac || {
+      python=$(find_python)
+      rm -f .venv/installed-* .venv/bin/python* # venv would keep links to another Python
+      "$python" -m venv .venv || fail "could not make .venv; on Debian or Ubuntu: apt install python3-venv"
+    }
   fi
   echo "Installing '$target' into $PWD/.venv, which takes a minute or two" >&2
   .venv/bin/python3 -m pip install --quiet --editable "$target" >.venv/install.log 2>&1 || {

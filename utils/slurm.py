@@ -1,0 +1,143 @@
+#!/usr/bin/env python3
+"""Run a command as a Slurm job array and wait for it, in the manner of Kaldi's launchers.
+
+    utils/slurm.py --mem 4G JOB=1:10 exp/log/name.JOB.log program --part JOB
+    ./run.sh --nj 100 --cmd "utils/slurm.py --mem 4G --partition short"
+
+The exit status is 0 only if every job's was. Ctrl-C and SIGTERM cancel the jobs.
+"""
+
+import argparse
+import re
+import shlex
+import signal
+import subprocess
+import sys
+import time
+from pathlib import Path
+
+from srefuse.errors import InputError, run_program, unknown
+from srefuse.options import Parser, positive_integer
+
+RANGE = re.compile(r"(\w+)=(\d+)(?::(\d+))?")
+OPERATOR = re.compile(r"\|\|?|&&|;|<|\d?>>?|\d?>&\d")  # such a word reaches the shell, as in Kaldi
+ENDED = re.compile(rb"# Ended \(code (\d+)\)")
+LONGEST_PAUSE = 10  # seconds between questions to the scheduler
+LOG_WAIT = 10  # seconds that a shared disk may take to show the end of a log
+SILENT_POLLS = 60  # that the scheduler may fail to answer in a row
+
+signals: list[int] = []  # that have arrived
+
+
+def parse_options() -> argparse.Namespace:
+    parser = Parser(description=__doc__)
+    parser.add_argument("--mem", help="for each job, such as 4G")
+    parser.add_argument("--partition")
+    parser.add_argument("--time", help="the limit for each job, such as 2:00:00")
+    parser.add_argument("--max-jobs-run", type=positive_integer, metavar="N", help="at one time")
+    parser.add_argument("--sbatch", action="append", default=[], metavar="OPTION", help="as in --sbatch=--account=lab")
+    parser.add_argument("words", nargs=argparse.REMAINDER, metavar="[JOB=1:N] LOG COMMAND...")
+    options, extra = parser.parse_known_args()
+    if extra:
+        raise unknown("option", extra[0].partition("=")[0], [f"--{name.replace('_', '-')}" for name in vars(options)])
+    array = RANGE.fullmatch(options.words[0]) if options.words else None
+    if len(words := options.words[bool(array) :]) < 2:
+        parser.error("a log and a command are needed")
+    options.log, *options.command = words
+    options.name = array[1] if array else "\0"
+    options.jobs = range(int(array[2]), int(array[3] or array[2]) + 1) if array else range(1, 2)
+    if not options.jobs or (len(options.jobs) > 1 and options.name not in options.log):
+        parser.error("the range must not be empty, and its name must stand in the log's name")
+    return options
+
+
+def job_script(command: list[str], name: str) -> str:
+    def quoted(word: str) -> str:
+        return word if OPERATOR.fullmatch(word) else '"$SLURM_ARRAY_TASK_ID"'.join(map(shlex.quote, word.split(name)))
+
+    return f"""#!/usr/bin/env bash
+set -o pipefail
+echo "# Started on $(hostname) at $(date), as job ${{SLURM_ARRAY_JOB_ID}}_$SLURM_ARRAY_TASK_ID"
+( {" ".join(map(quoted, command))} )
+status=$?
+echo "# Ended (code $status) at $(date)"
+exit $status
+"""
+
+
+def call(*command: str, text: str = "") -> subprocess.CompletedProcess[str]:
+    """In a session of its own: a Ctrl-C that ended sbatch would lose the number of the job to cancel."""
+    try:
+        return subprocess.run(command, input=text, capture_output=True, text=True, start_new_session=True)
+    except FileNotFoundError:
+        raise InputError(f"there is no {command[0]} here: run this on a machine that can submit to Slurm") from None
+
+
+def submit(options: argparse.Namespace) -> str:
+    limit = f"%{options.max_jobs_run}" if options.max_jobs_run else ""
+    output = str(Path.cwd()).replace("%", "%%") / Path(options.log.replace("%", "%%").replace(options.name, "%a"))
+    arguments = [f"--array={options.jobs[0]}-{options.jobs[-1]}{limit}", f"--output={output}", "--export=ALL"]
+    arguments += [f"--job-name={Path(options.log).name.partition('.')[0]}", "--parsable"]
+    arguments += [f"--{key}={value}" for key in ("mem", "partition", "time") if (value := getattr(options, key))]
+    result = call("sbatch", *arguments, *options.sbatch, text=job_script(options.command, options.name))
+    if result.returncode:
+        raise InputError(f"Slurm refused the jobs:\n{result.stderr.strip()}")
+    return result.stdout.split()[-1].partition(";")[0]
+
+
+def sleep(seconds: float) -> bool:
+    """False as soon as a signal has arrived."""
+    end = time.monotonic() + seconds
+    while not signals and time.monotonic() < end:
+        time.sleep(0.1)
+    return not signals
+
+
+def wait_for(job: str) -> None:
+    """Until the queue no longer lists the array. This needs no accounting database."""
+    pause, failures = 0.2, 0
+    while sleep(pause):
+        result = call("squeue", "--noheader", "--format=%i", f"--jobs={job}")
+        if "Invalid job id" in result.stderr or not (result.returncode or result.stdout.strip()):
+            return
+        failures = failures + 1 if result.returncode else 0
+        if failures > SILENT_POLLS:
+            raise InputError(f"Slurm does not answer:\n{result.stderr.strip()}")
+        pause = min(pause * 1.1, LONGEST_PAUSE)
+
+
+def exit_code(log: Path) -> int | None:
+    """None if the job never reached its end."""
+    codes = ENDED.findall(log.read_bytes()) if log.is_file() else []
+    return int(codes[-1]) if codes else None
+
+
+def main() -> int:
+    options = parse_options()
+    logs = [Path(options.log.replace(options.name, str(job))) for job in options.jobs]
+    for log in logs:
+        log.parent.mkdir(parents=True, exist_ok=True)
+        log.unlink(missing_ok=True)
+    for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
+        signal.signal(number, lambda number, _: signals.append(number))
+    job = submit(options)
+    try:
+        wait_for(job)
+    finally:
+        call("scancel", "--quiet", job)
+    for _ in range(LOG_WAIT):
+        if None not in map(exit_code, logs) or not sleep(1):
+            break
+    if signals:
+        return 130
+    failed = {log: code for log in logs if (code := exit_code(log)) != 0}
+    for log, code in list(failed.items())[:5]:
+        how = "died: it was cancelled, ran out of time or memory, or lost its node" if code is None else "failed"
+        print(f"slurm.py: the job of {log} {how}", file=sys.stderr)
+    if failed:
+        print(f"slurm.py: {len(failed)} of {len(logs)} jobs did not succeed", file=sys.stderr)
+    return int(bool(failed))
+
+
+if __name__ == "__main__":
+    run_program(main)
