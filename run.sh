@@ -53,5 +53,5 @@ if stage 9 "train the combiners on dev, and apply them"; then
 fi
 
 if stage 10 "metrics, plots, report and submissions"; then
-  [ ! -e "$steps/report.py" ] || "$steps/report.py" "$work"
+  "$steps/report.py" "$work"
 fi

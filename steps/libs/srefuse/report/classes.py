@@ -1,0 +1,134 @@
+"""The tables of Ferrer et al. 2005, for whichever class-dependent combiners the run has."""
+
+from functools import cache
+from itertools import product
+
+import numpy as np
+
+from srefuse.arrays import Matrix
+from srefuse.fusion.base import LinearCombiner
+from srefuse.numerics.metrics import Costs
+from srefuse.recipe.fusers import fuser_of, tables_of
+from srefuse.recipe.fusion_tables import FusionTable
+from srefuse.recipe.work import Work
+from srefuse.report.measures import DRAWN, Measured
+from srefuse.report.published import TABLE_1_KEYS, TABLE_2_PARTS
+from srefuse.report.results import Place, Results, differences
+from srefuse.report.sides import side_vectors
+from srefuse.report.tables import Row, Table
+
+COLUMN_OF_METHOD = dict(zip(("perceptron", "class_dependent", "class_perceptron"), TABLE_2_PARTS, strict=True))
+
+
+@cache
+def class_weights(work: Work, name: str, condition: str) -> tuple[list[str], list[str], Matrix]:
+    """The classes as (model's cluster, test's cluster), the subsystems, and the weights. The last class is `all`."""
+    fuser, table = fuser_of(work, name, condition), tables_of(work)[name]
+    assert isinstance(fuser, LinearCombiner)
+    models = _cluster_count(work, table.classes)
+    pairs = product(range(1, models + 1), range(1, len(fuser.class_weights_) // models + 1))
+    classes = [*(f"({model},{test})" for model, test in pairs), "all"]
+    return classes, fuser.systems_, np.vstack([fuser.class_weights_, fuser.shared_weights_])
+
+
+def combiners_with_classes(results: Results) -> list[str]:
+    return [name for name, measured in results.at[results.focus].items() if len(measured.classes)]
+
+
+def table_1(results: Results) -> Table:
+    rows = []
+    for name, (place, systems) in product(combiners_with_classes(results), results.at.items()):
+        if name in systems:
+            classes, subsystems, weights = class_weights(results.work, name, place.condition)
+            totals = weights.sum(axis=1)
+            shares = 100 * weights @ np.isin(subsystems, results.settings.noncepstral)
+            shares = shares / np.where(totals > 0, totals, np.nan)
+            for label, counted, share in zip(classes, systems[name].classes.tolist(), shares.tolist(), strict=True):
+                cells = label, int(counted[0]), int(counted[1]), *counted[2:], share
+                rows.append({"combiner": name, **place._asdict(), **dict(zip(TABLE_1_KEYS, cells, strict=True))})
+    note = (
+        "A class is (the model's cluster, the test's cluster), and each trial counts in its likeliest. The last column "
+        f"is the share of the class's summed weights that goes to {', '.join(results.settings.noncepstral) or 'none'}."
+    )
+    return Table("sri_table1", "SRI05's Table 1: each class", rows, note, ("combiner", *Place._fields))
+
+
+def table_2(results: Results) -> Table:
+    baseline, rows = _perceptron(results.work), []
+    for place, systems in results.at.items():
+        schemes: dict[str, dict[str, Measured]] = {}
+        for name, table in tables_of(results.work).items():
+            if table.classes and table.method in COLUMN_OF_METHOD and name in systems:
+                shared = {"perceptron": systems[baseline]} if baseline in systems else {}
+                schemes.setdefault(_scheme(table), shared).setdefault(COLUMN_OF_METHOD[table.method], systems[name])
+        for scheme, columns in schemes.items():
+            row: Row = {**place._asdict(), "classes": scheme}
+            for part in (part for part in TABLE_2_PARTS if part in columns):
+                eer, min_dcf = columns[part].values[:2].tolist()
+                row |= {f"{part}_dcf100": 100 * _trivial_cost(results.settings.costs) * min_dcf, f"{part}_eer": eer}
+            rows.append(row)
+    note = "100*DCF is the minimum cost, not normalised, as in the paper. The average is of the other two combiners."
+    return Table("sri_table2", "SRI05's Table 2: each choice of classes", rows, note, Place._fields)
+
+
+def significance_table(results: Results) -> Table:
+    baseline, rows = _perceptron(results.work), []
+    for place, systems in results.at.items():
+        for name, table in tables_of(results.work).items():
+            if table.classes and name in systems and baseline in systems:
+                row = {
+                    "combiner": name,
+                    **place._asdict(),
+                    **differences(systems[name], systems[baseline], ["min_dcf"]),
+                }
+                for kind, own, other in zip(DRAWN[3:], systems[name].errors, systems[baseline].errors, strict=True):
+                    errors, others, p_value = _compare(own, other)
+                    label = kind.removesuffix("_percent")
+                    row |= {label: errors, f"{baseline}_{label}": others, f"{label}_p": p_value}
+                    row |= differences(systems[name], systems[baseline], [kind])
+                rows.append(row)
+    note = (
+        "Each system decides at its own minimum DCF. p is McNemar's exact test, which takes the trials as independent; "
+        "the intervals draw speakers, and are the stricter check. Neither allows for the number of rows."
+    )
+    return Table("sri_significance", f"Misses and false alarms against {baseline}", rows, note, Place._fields)
+
+
+def weights_table(results: Results) -> Table:
+    rows = []
+    conditions = dict.fromkeys(place.condition for place in results.at)
+    for name, condition in product(combiners_with_classes(results), conditions):
+        for label, weights in zip(*class_weights(results.work, name, condition)[::2], strict=True):
+            subsystems = class_weights(results.work, name, condition)[1]
+            rows += [
+                {"combiner": name, "condition": condition, "class": label, "system": system, "weight": float(weight)}
+                for system, weight in zip(subsystems, weights, strict=True)
+            ]
+    return Table("class_weights", "Weights of standardised scores", rows)
+
+
+def _compare(own: Matrix, other: Matrix) -> tuple[int, int, float]:
+    """Two systems' counts of one kind of error, given as packed bits, and the chance of so uneven a split."""
+    from scipy.special import bdtr
+
+    errors, others, both = (int(np.bitwise_count(bits).sum()) for bits in (own, other, own & other))
+    if errors == others:
+        return errors, others, 1.0
+    return errors, others, min(1.0, 2 * float(bdtr(min(errors, others) - both, errors + others - 2 * both, 0.5)))
+
+
+@cache
+def _cluster_count(work: Work, stream: str) -> int:
+    return max(vector.size for vector in side_vectors(work, stream, "dev").values()) or 1
+
+
+def _perceptron(work: Work) -> str:
+    return next((name for name, table in tables_of(work).items() if table.method == "perceptron"), "")
+
+
+def _scheme(table: FusionTable) -> str:
+    return f"{table.classes} x {table.test_classes or table.classes}" + ", hard" * table.hard
+
+
+def _trivial_cost(costs: Costs) -> float:
+    return min(costs.miss * costs.target_prior, costs.false_alarm * (1 - costs.target_prior))

@@ -1,0 +1,125 @@
+"""Every file of the report, as text."""
+
+from collections.abc import Iterable, Mapping
+from dataclasses import replace
+
+import tomli_w
+
+from srefuse.errors import unknown
+from srefuse.recipe.work import Work
+from srefuse.report import classes, notes, timing
+from srefuse.report.contributions import contributions_table
+from srefuse.report.measures import TUNING_HALF, WHOLE, measure, metrics_of
+from srefuse.report.outputs import PAGE, RESULTS, SUMMARY
+from srefuse.report.page import Plot, Section, render
+from srefuse.report.published import published_tables
+from srefuse.report.results import Results, differences_table, figures, overview_table, results_tables, summary_text
+from srefuse.report.sides import silent_sides_table
+from srefuse.report.submissions import submissions
+from srefuse.report.tables import Table
+
+
+def report_files(work: Work) -> dict[str, str]:
+    """{path under exp/: text}"""
+    measure(work)
+    results = Results(work)
+    submitted, submissions_table = submissions(results)
+    made = [*results_tables(results), overview_table(results), differences_table(results), submissions_table]
+    made += [classes.table_1(results), classes.table_2(results), classes.significance_table(results)]
+    made += [classes.weights_table(results), timing.cpu_table(work, results.focus.set), timing.stage_table(work)]
+    tables = {table.name: table for table in [*made, silent_sides_table(work)]}
+    cautions = list(notes.cautions(results, len(tables["no_speech"].rows)))
+
+    files = {f"submissions/{name}.txt": text for name, text in submitted.items()}
+    files[SUMMARY] = _summary(results, tables, cautions)
+    items: list[Table | Plot] = [table for table in tables.values() if table.rows]
+    if results.settings.page:
+        tables["contributions"] = contributions_table(results)
+        sections = _sections(results, tables)
+        items += [item for section in sections for item in section.items] + [tables["contributions"]]
+        files[PAGE] = _page(results, sections, cautions)
+    texts = {file_of(item): item for item in items if isinstance(item, Plot) or item.rows}
+    return files | {name: item.svg if isinstance(item, Plot) else item.tsv() for name, item in texts.items()}
+
+
+def file_of(item: Table | Plot) -> str:
+    if isinstance(item, Plot):
+        return f"report/{item.name}.svg"
+    return RESULTS if item.name == "results" else f"report/{item.name}.tsv"
+
+
+def _sections(results: Results, tables: Mapping[str, Table]) -> list[Section]:
+    from srefuse.report import figures  # matplotlib is slow to import
+
+    def section(name: str, title: str, items: Iterable[str | Table | Plot], lead: str = "") -> Section:
+        found = [tables[item] if isinstance(item, str) else item for item in items]
+        return Section(name, title, [item for item in found if isinstance(item, Plot) or item.rows], lead)
+
+    costs = results.settings.costs
+    method = (
+        f"DCF is normalised, at Cmiss {costs.miss:g}, Cfa {costs.false_alarm:g} and Ptarget {costs.target_prior:g}. "
+        "EER groups ties and interpolates the crossing. Brackets and bars are 95% intervals from "
+        f"{results.settings.draws:,} bootstrap draws of the speakers, on both sides of each trial."
+    )
+    adds = [*figures.contributions(tables["contributions"]), replace(tables["contributions"], note="")]
+    by_class = [*figures.clusters(results), *figures.weights(results), "sri_table1", "sri_table2", "sri_significance"]
+    other_data = "These are the papers' figures, from other data. They cannot be compared with anything above."
+    sections = [
+        section(
+            "results", "Results", [figures.ranking(results), "overview", "results", "subsets", "submissions"], method
+        ),
+        section("curves", "DET curves and calibration", [figures.det_curves(results), figures.calibration(results)]),
+        section("differences", "Is a difference real?", ["differences"]),
+        section("subsystems", "What each subsystem adds", adds),
+        section("classes", "Class-dependent combination", by_class),
+        section("time", "Time", [figures.stage_times(tables["stage_times"]), "iir_table2"]),
+        section("data", "Data", ["no_speech"]),
+        section("published", "Published figures, from other data", published_tables(), other_data),
+    ]
+    return [entry for entry in sections if entry.items or entry.name == "data"]
+
+
+def _page(results: Results, sections: list[Section], cautions: list[str]) -> str:
+    work, focus = results.work, results.focus
+    measured = results.at[focus][results.reference]
+    metrics = metrics_of(measured)
+    title = f"{results.reference} on {focus.set}, {focus.condition}"
+    title += f": {metrics.targets:,} target and {metrics.nontargets:,} non-target trials"
+    counts = {"subsystem": work.config["subsystems"], "combiner": work.config["combiners"]}
+    counts["condition"] = list(results.conditions(focus.set))
+    return render(
+        sections,
+        subtitle=", ".join(f"{len(names)} {what}{'s' * (len(names) != 1)}" for what, names in counts.items()),
+        warning=notes.demonstration_warning(work),
+        headline=Table("headline", title, [figures(measured) | {"cllr": metrics.cllr}]),
+        cautions=list(dict.fromkeys([notes.dev_caution(work), *cautions])),
+        data_notes=notes.data_notes(work),
+        configuration=tomli_w.dumps(work.config),
+        file_of=file_of,
+        first_shown=lambda table: _first_shown(results, table),
+    )
+
+
+def _first_shown(results: Results, table: Table) -> tuple[str, ...]:
+    """The part of a table that is nearest to the report's focus. On dev, the half that did not train is the fairer."""
+    wanted = results.focus._asdict()
+
+    def nearness(key: tuple[str, ...]) -> list[bool]:
+        values = dict(zip(table.by, key, strict=True))
+        is_fairer = table.name.startswith("sri_") and values.get("trials") == TUNING_HALF
+        return [values.get("set") == wanted["set"], values.get("condition") == wanted["condition"], is_fairer]
+
+    return max(table.groups(), key=nearness)
+
+
+def _summary(results: Results, tables: Mapping[str, Table], cautions: list[str]) -> str:
+    parts = dict.fromkeys(at.trials for at in results.at if at.set == results.focus.set and at.trials != TUNING_HALF)
+    blocks = [summary_text(results, part) for part in sorted(parts, key=lambda part: part != WHOLE)]
+    for name in results.settings.printed:
+        if name not in tables:
+            raise unknown("table in report.printed", name, tables)
+        if (table := tables[name]).rows:
+            key = _first_shown(results, table)
+            blocks.append(f"{table.title} {'(' + ', '.join(key) + ')' if key else ''}\n{table.groups()[key].text()}")
+    remarks = "\n".join(filter(None, [*cautions, notes.demonstration_warning(results.work)]))
+    return "\n\n".join(filter(None, [*blocks, remarks])) + "\n"

@@ -1,0 +1,61 @@
+"""The two papers' own figures. They are from other data, and are never mixed with measured ones."""
+
+from srefuse.report.tables import Table
+
+SRI_SUBSYSTEMS = [
+    ("cepstral_gmm", 3.37, 8.01),
+    ("cepstral_svm", 3.13, 8.01),
+    ("mllr_svm", 3.09, 8.92),
+    ("phone_ngram", 5.41, 12.09),
+    ("word_ngram", 8.06, 23.05),
+    ("snerf", 6.69, 16.16),
+    ("duration_state", 7.16, 15.81),
+    ("duration_phone", 8.73, 19.75),
+    ("duration_word", 8.62, 21.50),
+]
+SRI_TABLE_1 = [
+    ("(1,1)", 8456, 794, 1.97, 1.81, 8.1),
+    ("(1,2)", 687, 38, 25.9, 18.5, 46.9),
+    ("(2,1)", 402, 38, 29.6, 14.8, 42.0),
+    ("(2,2)", 5525, 638, 0.65, 0.65, 11.1),
+    ("all", 15070, 1508, 3.09, 2.56, 11.3),
+]
+SRI_TABLE_2 = [
+    ("FISHER2", "gender 2x2", 0.564, 2.94, 0.646, 2.56, 0.602, 2.86),
+    ("FISHER2", "random 2x2", 0.564, 2.94, 0.668, 3.09, 0.609, 3.01),
+    ("FISHER2", "handset 3x3", 0.564, 2.94, 0.745, 3.24, 0.639, 3.01),
+    ("FISHER2", "MLLR 2x2", 0.564, 2.94, 0.541, 2.56, 0.511, 2.94),
+    ("FISHER2", "MLLR 4x4", 0.564, 2.94, 0.556, 2.64, 0.496, 2.86),
+    ("EVAL04", "MLLR 2x2", 2.370, 5.27, 2.472, 5.20, 2.271, 4.99),
+    ("EVAL04", "MLLR 4x4", 2.370, 5.27, 2.579, 5.55, 2.194, 5.13),
+]
+IIR_TABLE_2 = [
+    ("gmm_mfcc", "24", 0.017, 0.017),
+    ("gmm_tdct", "24", 0.027, 0.033),
+    ("svm_mfcc", None, 0.7, 0.015),
+    ("svm_lpcc", None, 0.7, 0.015),
+    ("bag_of_sounds", "35", 2.4, 0.4),
+    ("gmm_tokens", "105", 1.04, 0.1),
+]
+
+TABLE_1_KEYS = ("class", "nontargets", "targets", "independent_eer", "dependent_eer", "noncepstral_weight_percent")
+TABLE_2_PARTS = ("perceptron", "class_dependent", "average")
+
+
+def published_tables() -> list[Table]:
+    def table(name: str, title: str, keys: tuple[str, ...], rows: list, note: str = "") -> Table:
+        return Table(f"published_{name}", title, [dict(zip(keys, row, strict=True)) for row in rows], note)
+
+    figures = tuple(f"{part}_{metric}" for part in TABLE_2_PARTS for metric in ("dcf100", "eer"))
+    return [
+        table("sri_subsystems", "SRI05: subsystems on NIST SRE 2004", ("system", "dcf100", "eer"), SRI_SUBSYSTEMS),
+        table("sri_table1", "SRI05, Table 1: MLLR 2x2 classes on Fisher", TABLE_1_KEYS, SRI_TABLE_1),
+        table("sri_table2", "SRI05, Table 2: Fisher and NIST SRE 2004", ("data", "classes", *figures), SRI_TABLE_2),
+        table(
+            "iir_table2",
+            "IIR06, Table 2: CPU time in 1conv4w-1conv4w",
+            ("system", "background_hours", "enrolment_xrt", "test_xrt"),
+            IIR_TABLE_2,
+            "On a 2.8 GHz Xeon of 2006. The paper reports no accuracy.",
+        ),
+    ]
