@@ -1,6 +1,6 @@
 """What a combiner reads of one trial list of a work folder, as arrays in the list's order."""
 
-from functools import cached_property
+from functools import cache, cached_property
 
 import numpy as np
 
@@ -23,7 +23,6 @@ class TrialList:
     def __init__(self, work: Work, set_name: str, condition: str) -> None:
         self.work, self.set_name, self.condition = work, set_name, condition
         self._scores: dict[Artifact, Vector] = {}
-        self._sides: dict[tuple[str, bool], tuple[Matrix, Matrix]] = {}
 
     @property
     def labels(self) -> Vector:
@@ -56,9 +55,10 @@ class TrialList:
 
     def inputs(self, table: FusionTable) -> dict[str, Matrix]:
         """The keyword arguments of a combiner's methods: scores and, if the table has them, classes and quality."""
-        inputs = {"scores": np.array([self.subsystem(name) for name in table.systems]).T.copy()}
+        inputs = {"scores": np.array([self.subsystem(name) for name in table.systems]).T}
         if table.classes:
-            models, tests = self.sides(table.classes)[0], self.sides(table.test_classes or table.classes)[1]
+            models, tests = self.sides(table.classes)
+            tests = self.sides(table.test_classes)[1] if table.test_classes else tests
             inputs["classes"] = trial_classes(models, tests, table.hard)
         if table.quality:
             inputs["quality"] = trial_quality(*self.sides(table.quality, are_posteriors=False))
@@ -66,21 +66,10 @@ class TrialList:
 
     def sides(self, stream: str, are_posteriors: bool = True) -> tuple[Matrix, Matrix]:
         """A stream's (trials, values) for the models and for the tests; NaN where a side gave no evidence."""
-        if (stream, are_posteriors) not in self._sides:
-            archive, trials = (
-                self.work.stream(stream, self.set_name),
-                trials_of(self.work, self.set_name, self.condition),
-            )
-            archive.require()
-            vectors = {name: read_entry(entry) for name, entry in scp_entries(archive.scp).items()}
-            try:
-                matrix, row = side_matrix(vectors, are_posteriors), {name: n for n, name in enumerate(vectors)}
-            except InputError as error:
-                raise InputError(f"{archive.scp}: {error}") from error
-            models = np.array([model_mean(matrix[[row[side] for side in sides]]) for sides in self._enrolments])
-            tests = matrix[[row[test] for test in trials.test_names]]
-            self._sides[stream, are_posteriors] = models[trials.models], tests[trials.tests]
-        return self._sides[stream, are_posteriors]
+        trials = trials_of(self.work, self.set_name, self.condition)
+        matrix, row = _side_rows(self.work, self.set_name, stream, are_posteriors)
+        models = np.array([model_mean(matrix[[row[side] for side in sides]]) for sides in self._enrolments])
+        return models[trials.models], matrix[[row[test] for test in trials.test_names]][trials.tests]
 
     def halves(self, split: bool) -> tuple[Mask, Mask]:
         """The labelled trials to train on and those to tune on.
@@ -100,3 +89,14 @@ class TrialList:
         data = self.work.data(self.set_name)
         members = data.enrolments[data.enrolment_kind(self.condition)]
         return [members[model] for model in trials_of(self.work, self.set_name, self.condition).model_names]
+
+
+@cache
+def _side_rows(work: Work, set_name: str, stream: str, are_posteriors: bool) -> tuple[Matrix, dict[str, int]]:
+    archive = work.stream(stream, set_name)
+    archive.require()
+    vectors = {name: read_entry(entry) for name, entry in scp_entries(archive.scp).items()}
+    try:
+        return side_matrix(vectors, are_posteriors), {name: row for row, name in enumerate(vectors)}
+    except InputError as error:
+        raise InputError(f"{archive.scp}: {error}") from error
