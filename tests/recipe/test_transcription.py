@@ -110,7 +110,7 @@ def test_a_run_that_needs_no_words_makes_none(folder, heard):
 
 def test_a_failed_run_resumes_and_a_finished_one_does_nothing(folder, heard):
     (folder / "fail-d").touch()
-    with pytest.raises(InputError, match="transcribe_dev. failed"):
+    with pytest.raises(InputError, match="transcribe_dev' failed"):
         run(folder)
     assert not (folder / "data/dev/words.ctm").exists()
     (folder / "fail-d").unlink()

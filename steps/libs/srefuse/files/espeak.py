@@ -15,6 +15,7 @@ import soxr
 
 from srefuse.arrays import RATE, Vector
 from srefuse.errors import InputError, unknown
+from srefuse.files import _espeak_worker
 
 Timed = tuple[float, float, str]  # start and duration in seconds, and a word or phoneme
 
@@ -96,9 +97,8 @@ def _voice_name(voice: Voice) -> str:
 
 
 def _ask(requests: list[dict[str, Any]]) -> Iterator[tuple[dict[str, Any], bytes]]:
-    command = [sys.executable, "-I", "-S", Path(__file__).with_name("_espeak_worker.py")]
     with subprocess.Popen(
-        [*command, espeakng_loader.get_library_path()],
+        [sys.executable, "-I", "-S", _espeak_worker.__file__, espeakng_loader.get_library_path()],
         cwd=Path(espeakng_loader.get_data_path()).parent,
         stdin=subprocess.PIPE,
         stdout=subprocess.PIPE,

@@ -88,12 +88,12 @@ def _filter_and_halve(even: Vector, odd: Vector, taps: Vector) -> Vector:
 def _candidates(low: Vector, frames: int, shortest: int, longest: int, ballast: float) -> tuple[Matrix, Matrix]:
     """Each frame's highest peaks: their periods in samples, and their heights (-1 where there are too few)."""
     lags, width = longest - shortest + 3, BLOCKS * STEP  # one more lag at each end shows whether that end is a peak
-    inverse_norm = np.empty(len(low) - width, np.float32)
+    energies = np.empty(len(low) - width, np.float32)
     energy = np.sum(low[:width].astype(np.float64) ** 2)
-    for index in range(len(inverse_norm)):
-        inverse_norm[index] = max(energy, 0) + ballast
+    for index in range(len(energies)):
+        energies[index] = max(energy, 0) + ballast
         energy += np.float64(low[index + width]) ** 2 - np.float64(low[index]) ** 2
-    inverse_norm = np.float32(1) / np.sqrt(inverse_norm)
+    inverse_norm = np.float32(1) / np.sqrt(energies)
 
     periods = np.full((frames, CANDIDATES), shortest, np.float32)
     heights = np.full((frames, CANDIDATES), -1, np.float32)
