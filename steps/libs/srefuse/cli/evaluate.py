@@ -8,10 +8,11 @@ import json
 import math
 from typing import Any
 
+from srefuse.cli._costs import add_costs, costs_of
 from srefuse.cli._trials import add_key_options, add_score_options, key_speakers, read_for_key
 from srefuse.errors import InputError
 from srefuse.files.scores import read_key
-from srefuse.numerics.metrics import NIST_COSTS, Costs, Metrics, error_rates, evaluate
+from srefuse.numerics.metrics import Costs, Metrics, error_rates, evaluate
 from srefuse.options import Parser
 
 
@@ -20,12 +21,7 @@ def parse(arguments: list[str]) -> argparse.Namespace:
     add_key_options(parser)
     add_score_options(parser)
     parser.add_argument("--json", action="store_true", help="print a list of objects, one a file")
-    for option, default, meaning in (
-        ("--c-miss", NIST_COSTS.miss, "the cost of a miss"),
-        ("--c-fa", NIST_COSTS.false_alarm, "the cost of a false alarm"),
-        ("--p-target", NIST_COSTS.target_prior, "the prior of a target"),
-    ):
-        parser.add_argument(option, type=float, default=default, metavar="X", help=f"{meaning} (default %(default)s)")
+    add_costs(parser)
     parser.add_argument(
         "--intervals",
         action="store_true",
@@ -36,7 +32,7 @@ def parse(arguments: list[str]) -> argparse.Namespace:
 
 def main(arguments: list[str]) -> None:
     options = parse(arguments)
-    costs = Costs(options.c_miss, options.c_fa, options.p_target)
+    costs = costs_of(options)
     if options.intervals and not options.utt2spk:
         raise InputError("--intervals draws speakers, so it needs --utt2spk")
     key = read_key(options.trials)

@@ -9,6 +9,7 @@ from srefuse.arrays import Array, Matrix, Model, Vector
 from srefuse.kinds.base import Count, Kind, Models, Side, Stream, Whole
 from srefuse.numerics import trajectories
 from srefuse.numerics.cepstra import power_spectrum
+from srefuse.numerics.vad import widened
 
 WARP_FRAMES = 300
 
@@ -30,6 +31,7 @@ class FrontEnd(Kind, frozen=True, kw_only=True):
     normalise: Literal["mean_variance", "mean", "warp", "none"]
     keep: Literal["speech", "all"]
     every: Count
+    context: Whole
     audio: Stream = Stream("audio")
     vad: Stream = Stream("vad")
 
@@ -45,7 +47,7 @@ class FrontEnd(Kind, frozen=True, kw_only=True):
 
     def features(self, side: Side) -> Matrix:
         power = shared_spectrum(side.samples())
-        speech = np.flatnonzero(side[self.vad][: len(power)])
+        speech = np.flatnonzero(widened(side[self.vad][: len(power)], self.context))
         if len(speech) == 0:
             return np.zeros((0, 0), np.float32)
         cepstra = self.cepstra(power)

@@ -4,7 +4,7 @@ from typing import Literal
 
 from srefuse.arrays import RATE, Matrix
 from srefuse.kinds._front_end import FrontEnd
-from srefuse.kinds.base import Count
+from srefuse.kinds.base import Count, Share
 from srefuse.numerics.cepstra import filterbank, filterbank_cepstra
 
 
@@ -13,6 +13,7 @@ class Mfcc(FrontEnd, frozen=True, kw_only=True):
     low: float  # hertz
     high: float
     scale: Literal["mel", "linear"]
+    root: Share
 
     def __post_init__(self) -> None:
         if not 0 <= self.low < self.high <= RATE / 2:
@@ -21,4 +22,5 @@ class Mfcc(FrontEnd, frozen=True, kw_only=True):
             raise ValueError(f"{self.count} cepstra need more than {self.filters} filters")
 
     def cepstra(self, power: Matrix) -> Matrix:
-        return filterbank_cepstra(power, filterbank(self.filters, self.low, self.high, self.scale == "mel"), self.count)
+        bank = filterbank(self.filters, self.low, self.high, self.scale == "mel")
+        return filterbank_cepstra(power, bank, self.count, self.root)

@@ -19,8 +19,6 @@ class Statistics(Kind, frozen=True):
         def extract(side: Side) -> Array:
             if not len(frames := side[self.features]):
                 return frames
-            statistics = ubm.statistics(frames, squares=False)
-            counts = statistics.counts[:, None]
-            return np.hstack([counts, (statistics.sums - counts * ubm.means) / ubm.deviations])
+            return np.column_stack(ubm.centred_sums(frames))
 
         return extract

@@ -57,10 +57,15 @@ def dct_basis(length: int, count: int) -> Matrix:
     return np.ascontiguousarray(scipy.fft.dct(np.eye(length), norm="ortho")[:, :count], np.float32)
 
 
-def filterbank_cepstra(power: Matrix, bank: Matrix, count: int) -> Matrix:
-    """c0 to c[count]."""
+def filterbank_cepstra(power: Matrix, bank: Matrix, count: int, root: float = 0) -> Matrix:
+    """c0 to c[count]. A `root` above 0 takes the place of the logarithm, which makes much of the noise in quiet bands."""
     energies = power @ bank
-    np.log(np.maximum(energies, POWER_FLOOR, out=energies), out=energies)
+    np.maximum(energies, POWER_FLOOR, out=energies)
+    if root:  # a channel's gains would now scale the features, where no mean removal could undo them
+        energies /= np.ones(len(energies), np.float32) @ energies / len(energies)
+    np.log(energies, out=energies)
+    if root:
+        np.exp(energies * np.float32(root), out=energies)
     return energies @ dct_basis(bank.shape[1], count + 1)
 
 

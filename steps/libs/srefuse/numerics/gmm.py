@@ -36,6 +36,7 @@ class Gmm:
     weights: Vector
     means: Matrix
     variances: Matrix
+    sharpness: float = 1.0  # the power that likelihoods are raised to
 
     @classmethod
     def from_model(cls, model: Model, prefix: str = "") -> "Gmm":
@@ -53,7 +54,10 @@ class Gmm:
         """(components, 1 + 2 dimensions). Its product with `expand(frames)` is log(weight x density)."""
         precisions = 1 / self.variances
         offsets = np.log(self.weights) - 0.5 * (np.log(2 * np.pi * self.variances) + self.means**2 * precisions).sum(1)
-        return np.column_stack([offsets, self.means * precisions, -0.5 * precisions]).astype(np.float32)
+        return (self.sharpness * np.column_stack([offsets, self.means * precisions, -0.5 * precisions])).astype("f4")
+
+    def softened(self, sharpness: float) -> "Gmm":
+        return Gmm(self.weights, self.means, self.variances, sharpness)
 
     def _blocks(self, frames: Matrix) -> Iterator[Matrix]:
         size = min(max(BLOCK_VALUES // len(self.weights), 256), 2048)
@@ -108,6 +112,12 @@ class Gmm:
     def mean_offsets(self, counts: Vector, sums: Matrix, relevance: float) -> Matrix:
         """How far MAP adaptation moves each mean, in standard deviations (Reynolds et al. 2000)."""
         return ((sums - counts[:, None] * self.means) / ((counts[:, None] + relevance) * self.deviations)).astype("f4")
+
+    def centred_sums(self, frames: Matrix) -> tuple[Vector, Matrix]:
+        """Each component's count, and the sum of its frames in its standard units."""
+        statistics = self.statistics(frames, squares=False)
+        sums = (statistics.sums - statistics.counts[:, None] * self.means) / self.deviations
+        return statistics.counts, sums.astype(np.float32)
 
     def supervector(self, frames: Matrix, relevance: float) -> Vector:
         """The mean offsets end to end, scaled so that squared distance bounds the divergence of two adapted GMMs."""

@@ -35,3 +35,10 @@ def speech_frames(levels: Vector, margin: float, depth: float, contrast: float) 
     """
     floor, peak = floor_and_peak(levels)
     return (levels > max(floor + margin, peak - depth)) & (peak - floor >= contrast)
+
+
+def widened(speech: Vector, context: int) -> Mask:
+    """With the `context` frames before and after each stretch."""
+    if context == 0 or len(speech) == 0:
+        return speech > 0
+    return np.convolve(speech > 0, np.ones(2 * context + 1))[context:-context] > 0

@@ -1,0 +1,17 @@
+"""Store a speaker in an exported model, from one or more recordings of them."""
+
+from srefuse.cli._speaker_options import speaker_parser
+from srefuse.verification.verifier import Verifier
+
+
+def main(arguments: list[str]) -> None:
+    parser = speaker_parser("enroll", __doc__)
+    parser.add_argument("--gender", metavar="m|f", help="detected if not given")
+    parser.add_argument("--replace", action="store_true", help="replace a speaker of this name")
+    parser.add_argument("audio", nargs="+", metavar="AUDIO")
+    options = parser.parse(arguments)
+    speaker = Verifier(options.model).enroll(
+        options.name, *options.audio, gender=options.gender, channel=options.channel, replace=options.replace
+    )
+    gender = "" if speaker.gender == "u" else f", gender {speaker.gender}"
+    print(f"Enrolled {speaker.name}: {speaker.seconds:.1f} s of speech{gender}.")

@@ -1,0 +1,37 @@
+"""Decide whether a recording is of an enrolled speaker. Exits with 0 to accept, 1 to reject and 2 on an error."""
+
+import dataclasses
+import json
+import traceback
+
+from srefuse.cli._costs import add_costs, costs_of
+from srefuse.cli._speaker_options import speaker_parser
+from srefuse.errors import InputError
+from srefuse.verification.verifier import Verifier
+
+
+def main(arguments: list[str]) -> int:
+    parser = speaker_parser("verify", __doc__)
+    parser.add_argument("--json", action="store_true", help="print one JSON object")
+    add_costs(parser)
+    parser.add_argument("audio", metavar="AUDIO")
+    options = parser.parse(arguments)
+    costs = costs_of(options)
+    try:
+        verdict = Verifier(options.model).verify(options.name, options.audio, costs, options.channel)
+    except (InputError, OSError):
+        raise
+    except Exception:  # Python's own status for a crash is 1, which would read as a rejection
+        traceback.print_exc()
+        return 2
+
+    decision = "accept" if verdict.accepted else "reject"
+    if options.json:
+        print(json.dumps({"speaker": options.name, "decision": decision, **dataclasses.asdict(verdict)}))
+    else:
+        print(f"{decision}: log-likelihood ratio {verdict.llr:+.2f} against a threshold of {verdict.threshold:+.2f}")
+        print(f"  at miss cost {costs.miss:g}, false-alarm cost {costs.false_alarm:g}, prior {costs.target_prior:g}")
+        print(f"  {verdict.speech_seconds:.1f} s of speech, calibrated as {verdict.condition}")
+        for name, part in verdict.parts.items():
+            print(f"  {name:<20}{part:+7.2f}")
+    return 0 if verdict.accepted else 1

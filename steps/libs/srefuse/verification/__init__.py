@@ -1,0 +1,1 @@
+"""Enrolling and verifying new speakers with the models of a finished run."""
