@@ -1,5 +1,6 @@
 """The tables of Ferrer et al. 2005, for whichever class-dependent combiners the run has."""
 
+from collections.abc import Iterator
 from functools import cache
 from itertools import product
 
@@ -7,11 +8,12 @@ import numpy as np
 
 from srefuse.arrays import Matrix
 from srefuse.fusion.base import LinearCombiner
+from srefuse.numerics.bootstrap import compare_errors
 from srefuse.numerics.metrics import Costs
 from srefuse.recipe.fusers import fuser_of, tables_of
 from srefuse.recipe.fusion_tables import FusionTable
 from srefuse.recipe.work import Work
-from srefuse.report.measures import DRAWN, Measured
+from srefuse.report.measures import Measured
 from srefuse.report.published import TABLE_1_KEYS, TABLE_2_PARTS
 from srefuse.report.results import Place, Results, differences
 from srefuse.report.sides import side_vectors
@@ -32,7 +34,9 @@ def class_weights(work: Work, name: str, condition: str) -> tuple[list[str], lis
 
 
 def combiners_with_classes(results: Results) -> list[str]:
-    return [name for name, measured in results.at[results.focus].items() if len(measured.classes)]
+    """The paper's method first."""
+    names = [name for name, measured in results.at[results.focus].items() if len(measured.classes)]
+    return sorted(names, key=lambda name: tables_of(results.work)[name].method != "class_dependent")
 
 
 def table_1(results: Results) -> Table:
@@ -76,45 +80,40 @@ def significance_table(results: Results) -> Table:
     for place, systems in results.at.items():
         for name, table in tables_of(results.work).items():
             if table.classes and name in systems and baseline in systems:
-                row = {
-                    "combiner": name,
-                    **place._asdict(),
-                    **differences(systems[name], systems[baseline], ["min_dcf"]),
-                }
-                for kind, own, other in zip(DRAWN[3:], systems[name].errors, systems[baseline].errors, strict=True):
-                    errors, others, p_value = _compare(own, other)
-                    label = kind.removesuffix("_percent")
-                    row |= {label: errors, f"{baseline}_{label}": others, f"{label}_p": p_value}
-                    row |= differences(systems[name], systems[baseline], [kind])
-                rows.append(row)
+                tests = _tests(systems[name], systems[baseline])
+                rows += [{"combiner": name, **place._asdict(), **row} for row in tests]
     note = (
         "Each system decides at its own minimum DCF. p is McNemar's exact test, which takes the trials as independent; "
         "the intervals draw speakers, and are the stricter check. Neither allows for the number of rows."
     )
-    return Table("sri_significance", f"Misses and false alarms against {baseline}", rows, note, Place._fields)
+    return Table("sri_significance", "Misses and false alarms against the perceptron", rows, note, Place._fields)
 
 
 def weights_table(results: Results) -> Table:
     rows = []
     conditions = dict.fromkeys(place.condition for place in results.at)
     for name, condition in product(combiners_with_classes(results), conditions):
-        for label, weights in zip(*class_weights(results.work, name, condition)[::2], strict=True):
-            subsystems = class_weights(results.work, name, condition)[1]
-            rows += [
-                {"combiner": name, "condition": condition, "class": label, "system": system, "weight": float(weight)}
-                for system, weight in zip(subsystems, weights, strict=True)
-            ]
+        classes, systems, weights = class_weights(results.work, name, condition)
+        rows += [
+            {"combiner": name, "condition": condition, "class": label, "system": system, "weight": weight}
+            for (label, system), weight in zip(product(classes, systems), weights.ravel().tolist(), strict=True)
+        ]
     return Table("class_weights", "Weights of standardised scores", rows)
 
 
-def _compare(own: Matrix, other: Matrix) -> tuple[int, int, float]:
-    """Two systems' counts of one kind of error, given as packed bits, and the chance of so uneven a split."""
-    from scipy.special import bdtr
-
-    errors, others, both = (int(np.bitwise_count(bits).sum()) for bits in (own, other, own & other))
-    if errors == others:
-        return errors, others, 1.0
-    return errors, others, min(1.0, 2 * float(bdtr(min(errors, others) - both, errors + others - 2 * both, 0.5)))
+def _tests(own: Measured, baseline: Measured) -> Iterator[Row]:
+    trials = int(own.metrics[:2].sum())
+    (accepted, is_target), (others, _) = (
+        np.unpackbits(measured.decisions, axis=1, count=trials).astype(bool) for measured in (own, baseline)
+    )
+    cost = differences(own, baseline, ["min_dcf"])
+    for kind, test in zip(("misses", "false_alarms"), compare_errors(accepted, others, is_target), strict=True):
+        rates = {key.replace(kind, "rate"): v for key, v in differences(own, baseline, [f"{kind}_percent"]).items()}
+        yield (
+            {"kind": kind, "errors": test.errors_a, "perceptron_errors": test.errors_b, "p": test.p_value}
+            | rates
+            | cost
+        )
 
 
 @cache

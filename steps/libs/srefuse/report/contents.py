@@ -2,6 +2,8 @@
 
 from collections.abc import Iterable, Mapping
 from dataclasses import replace
+from pathlib import Path
+from typing import TypeAlias
 
 import tomli_w
 
@@ -17,6 +19,8 @@ from srefuse.report.results import Results, differences_table, figures, overview
 from srefuse.report.sides import silent_sides_table
 from srefuse.report.submissions import submissions
 from srefuse.report.tables import Table
+
+Item: TypeAlias = str | Table | Plot  # of a section; text names a table
 
 
 def report_files(work: Work) -> dict[str, str]:
@@ -51,7 +55,7 @@ def file_of(item: Table | Plot) -> str:
 def _sections(results: Results, tables: Mapping[str, Table]) -> list[Section]:
     from srefuse.report import figures  # matplotlib is slow to import
 
-    def section(name: str, title: str, items: Iterable[str | Table | Plot], lead: str = "") -> Section:
+    def section(name: str, title: str, items: Iterable[Item], lead: str = "") -> Section:
         found = [tables[item] if isinstance(item, str) else item for item in items]
         return Section(name, title, [item for item in found if isinstance(item, Plot) or item.rows], lead)
 
@@ -61,8 +65,9 @@ def _sections(results: Results, tables: Mapping[str, Table]) -> list[Section]:
         "EER groups ties and interpolates the crossing. Brackets and bars are 95% intervals from "
         f"{results.settings.draws:,} bootstrap draws of the speakers, on both sides of each trial."
     )
-    adds = [*figures.contributions(tables["contributions"]), replace(tables["contributions"], note="")]
-    by_class = [*figures.clusters(results), *figures.weights(results), "sri_table1", "sri_table2", "sri_significance"]
+    adds: list[Item] = [*figures.contributions(tables["contributions"]), replace(tables["contributions"], note="")]
+    by_class: list[Item] = [*figures.clusters(results), *figures.weights(results)]
+    by_class += ["sri_table1", "sri_table2", "sri_significance"]
     other_data = "These are the papers' figures, from other data. They cannot be compared with anything above."
     sections = [
         section(
@@ -87,9 +92,11 @@ def _page(results: Results, sections: list[Section], cautions: list[str]) -> str
     title += f": {metrics.targets:,} target and {metrics.nontargets:,} non-target trials"
     counts = {"subsystem": work.config["subsystems"], "combiner": work.config["combiners"]}
     counts["condition"] = list(results.conditions(focus.set))
+    sizes = ", ".join(f"{len(names)} {what}{'s' * (len(names) != 1)}" for what, names in counts.items())
+    corpus = Path(work.store.read("run").get("corpus", "")).name
     return render(
         sections,
-        subtitle=", ".join(f"{len(names)} {what}{'s' * (len(names) != 1)}" for what, names in counts.items()),
+        subtitle=f"Corpus {corpus}: {sizes}" if corpus else sizes,
         warning=notes.demonstration_warning(work),
         headline=Table("headline", title, [figures(measured) | {"cllr": metrics.cllr}]),
         cautions=list(dict.fromkeys([notes.dev_caution(work), *cautions])),

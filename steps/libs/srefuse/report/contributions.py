@@ -5,8 +5,10 @@ from pathlib import Path
 import numpy as np
 
 from srefuse.arrays import Model
+from srefuse.files.atomic import link_or_copy
 from srefuse.files.models import load_model
 from srefuse.fusion.registry import combiner
+from srefuse.numerics.bootstrap import SpeakerBootstrap
 from srefuse.recipe.artifacts import Artifact
 from srefuse.recipe.fusers import score_artifact, trained_on
 from srefuse.recipe.fusion_inputs import TrialList
@@ -32,20 +34,18 @@ def contributions_table(results: Results) -> Table:
         ]
         rows.sort(key=lambda row: -row["delta_min_dcf"])
         rows.insert(0, {"without": "(none)", **figures(whole, KEYS)})
-    note += " These are its training trials, on which every subsystem seems to help." * (set_name == "dev")
+    note += " These are its training trials, which favour the larger fusion." * (set_name == "dev")
     return Table("contributions", f"Leaving each out: {set_name}, {condition}", rows, note)
 
 
 def leave_each_out(work_path: Path, names: list[str], set_name: str, condition: str) -> Model:
     """The measures of all subsystems fused, then of all but the first, and so on."""
-    from srefuse.numerics.bootstrap import SpeakerBootstrap  # numba is slow to import
-
     work = work_at(work_path)
     dev, shown = TrialList(work, "dev", trained_on(work)[condition]), TrialList(work, set_name, condition)
     training, test = (np.array([t.subsystem(name)[t.labels >= 0] for name in names]).T for t in (dev, shown))
     costs, draws = precision(work)
     bootstrap = SpeakerBootstrap(shown.speakers[shown.labels >= 0], shown.labels[shown.labels >= 0], draws)
-    arrays = {}
+    arrays: Model = {}
     for number in range(len(names) + 1):
         kept = np.arange(len(names)) != number - 1
         fuser = combiner("logistic", nonnegative=True).fit(training[:, kept], dev.labels[dev.labels >= 0])
@@ -61,7 +61,7 @@ def _made(work: Work, names: list[str], set_name: str, condition: str) -> Path:
     for place in (("dev", trained_on(work)[condition]), (set_name, condition)):
         inputs += [*(score_artifact(work, name, *place) for name in names), *protocol_files(work, *place)]
     path, code = (
-        work.path / "exp" / "measures" / ".contributions.npz",
+        work.path / "exp" / "measures" / "contributions.npz",
         ["report.contributions", "fusion.combiners.logistic"],
     )
     artifact = Artifact(work, path, STAGE, STEP, [precision(work), names], code, inputs, is_replaceable=False)
@@ -69,5 +69,5 @@ def _made(work: Work, names: list[str], set_name: str, condition: str) -> Path:
         task = Task(artifact.scratch(), save_result, (leave_each_out, work.path, names, set_name, condition))
         work.jobs.run("leave_each_out", [task])
         with artifact.writing(task.cpu_seconds) as temporary:
-            temporary.hardlink_to(task.folder / RESULT)
+            link_or_copy(task.folder / RESULT, temporary)
     return path

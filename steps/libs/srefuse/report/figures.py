@@ -30,8 +30,8 @@ def det_curves(results: Results) -> Plot:
     ranked, reference = _ranked(results), results.reference
     conditions = results.conditions(results.focus.set)
     panels = _panels(f"{reference} by condition", {name: at[reference] for name, at in conditions.items()}, 8)
-    for title, names in (("subsystems", "subsystems"), ("combiners", "combiners")):
-        chosen = {name: m for name, m in ranked.items() if name in results.work.config[names] and name != reference}
+    for title in ("subsystems", "combiners"):
+        chosen = {name: m for name, m in ranked.items() if name in results.work.config[title] and name != reference}
         panels |= {
             key: {reference: ranked[reference], **group} for key, group in _panels(title, chosen, CURVES).items()
         }
@@ -88,10 +88,9 @@ def clusters(results: Results) -> Iterator[Plot]:
 def weights(results: Results) -> Iterator[Plot]:
     for name in combiners_with_classes(results)[:2]:
         classes, systems, values = class_weights(results.work, name, results.focus.condition)
-        figure = plots.weights(
-            100 * values / np.maximum(np.abs(values).sum(axis=1, keepdims=True), 1e-12), classes, systems
-        )
-        note = "Percent of each class's absolute weights. `all` is the shared combiner; a class equal to it backed off."
+        totals = np.maximum(np.abs(values).sum(axis=1, keepdims=True), 1e-12)
+        figure = plots.weights(100 * values / totals, classes, systems)
+        note = "Percent of each class's absolute weights. Small classes back off to the last column's combiner."
         yield Plot(f"weights_{name}", f"Weights of {name}: {results.focus.condition}", plots.svg(figure), note)
 
 

@@ -10,7 +10,8 @@ from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
-from srefuse.arrays import Mask, Matrix, Vector
+from srefuse.arrays import Mask, Matrix, Model, Vector
+from srefuse.files.atomic import link_or_copy
 from srefuse.files.datadir import listed_files
 from srefuse.files.models import load_model, save_model
 from srefuse.files.problems import gathering
@@ -51,7 +52,7 @@ class Measured(NamedTuple):
     metrics: Vector  # as in Metrics
     values: Vector  # of DRAWN
     draws: Matrix  # (DRAWN, bootstrap draws); all systems meet the same draws
-    errors: Matrix  # packed bits of the trials' misses and false alarms at the minimum DCF
+    decisions: Matrix  # packed bits: which trials are accepted at the minimum DCF, and which are targets
     det: Matrix  # (false alarms and misses, corners)
     points: Matrix  # the same at the minimum DCF and at the actual decisions
     bayes: Matrix  # (actual and minimum DCF, LOG_ODDS)
@@ -122,7 +123,7 @@ def measure(work: Work) -> None:
     for task, wanted in pending:
         for name, artifact in wanted.items():
             with artifact.writing(task.cpu_seconds / len(wanted)) as temporary:
-                temporary.hardlink_to(task.folder / f"{name}.npz")
+                link_or_copy(task.folder / f"{name}.npz", temporary)
     work.store.clear_scratch("measure")
 
 
@@ -154,7 +155,7 @@ def measure_list(folder: Path, work_path: Path, set_name: str, condition: str, n
         scores = trials.read(score_artifact(work, name, set_name, condition))
         llrs = calibration_of(work, name, condition).llr(scores)
         by_class = _class_scores(trials, name) if _has_classes(work, name) else None
-        arrays = {}
+        arrays: Model = {}
         for part, (rows, bootstrap) in parts.items():
             if part != TUNING_HALF or _is_split(work, name, set_name):
                 measured = measure_scores(scores[rows], llrs[rows], bootstrap, costs)
@@ -177,7 +178,7 @@ def measure_scores(scores: Vector, llrs: Vector, bootstrap: "SpeakerBootstrap", 
         metrics=np.array(metrics),
         values=np.array([*metrics[2:5], 100 * curve.miss[best], 100 * curve.false_alarm[best]]),
         draws=np.array(draws, np.float32),
-        errors=np.packbits([is_target & ~accepted, ~is_target & accepted], axis=1),
+        decisions=np.packbits([accepted, is_target], axis=1),
         det=_det_corners(curve),
         points=np.array([[curve.false_alarm[best], false_alarm], [curve.miss[best], miss]]),
         bayes=_bayes_errors(curve, llrs, is_target),

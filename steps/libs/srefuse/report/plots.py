@@ -1,8 +1,8 @@
 """Drawing. Each function takes arrays or rows and returns a figure; `svg` makes a file's text of one."""
 
 import io
-from collections.abc import Mapping, Sequence
-from typing import NamedTuple
+from collections.abc import Iterable, Mapping, Sequence
+from typing import Any, NamedTuple
 
 import matplotlib as mpl
 import numpy as np
@@ -18,8 +18,8 @@ COLOURS = ["#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9", "#7
 INK, FAINT = "#1c2430", "#e3e7ec"
 WIDTH = 11.0  # inches
 MAX_COLUMNS = 3
-DET_TICKS = np.array([0.01, 0.1, 0.5, 2, 5, 10, 20, 40, 60, 80])  # percent
-STYLE = {
+DET_TICKS = np.array([0.01, 0.1, 0.5, 2, 5, 10, 20, 40, 60, 80, 90, 95])  # percent
+STYLE: dict[Any, Any] = {
     "font.size": 9.5,
     "font.sans-serif": ["DejaVu Sans", "Verdana"],
     "text.parse_math": False,  # names are the user's
@@ -74,7 +74,7 @@ def det(panels: Mapping[str, Mapping[str, Curve]], reference: str) -> Figure:
         plot.set(xlim=ndtri([low[0], 0.65]), ylim=ndtri([low[1], 0.97]), title=title)
         plot.set(xlabel="false alarms, %", ylabel="misses, %")
         plot.axline((0, 0), slope=1, color=FAINT, zorder=1)
-        _legend(plot, "best")
+        _legend(plot, "upper right" if _is_low(curves.values()) else "lower left")
     return figure
 
 
@@ -97,7 +97,7 @@ def intervals(rows: Sequence[Row], label: str, keys: Sequence[str], marked: Sequ
     return figure
 
 
-def bayes_errors(panels: Mapping[str, tuple[Vector, Vector, Vector]], operating_point: float) -> Figure:
+def bayes_errors(panels: Mapping[str, Sequence[Vector]], operating_point: float) -> Figure:
     """{title: (log prior odds, actual DCF, minimum DCF)}"""
     figure, axes = _grid(len(panels), 3.0)
     for plot, (title, (log_odds, actual, least)) in zip(axes, panels.items(), strict=True):
@@ -106,7 +106,7 @@ def bayes_errors(panels: Mapping[str, tuple[Vector, Vector, Vector]], operating_
         plot.plot(log_odds, least, color=INK, label="minimum", linewidth=1)
         plot.axvline(operating_point, color=INK, linestyle=":", linewidth=1)
         plot.set(title=title, xlabel="log prior odds of a target", ylabel="normalised DCF", ylim=(0, 1.15))
-        _legend(plot, "upper right")
+        _legend(plot, "lower left")
     return figure
 
 
@@ -117,8 +117,8 @@ def scatter(points: Matrix, colourings: Mapping[str, Sequence[str]]) -> Figure:
         names, groups = np.unique(labels, return_inverse=True)
         for number, name in enumerate(names):
             marker = "o^"[number // len(COLOURS) % 2]
-            style = {"color": COLOURS[number % len(COLOURS)], "alpha": 0.65, "markersize": 3.5, "markeredgewidth": 0}
-            plot.plot(*points[groups == number].T, marker, label=name, **style)  # type: ignore[arg-type]
+            colour = COLOURS[number % len(COLOURS)]
+            plot.plot(*points[groups == number].T, marker, label=name, color=colour, alpha=0.65, ms=3.5, mew=0)
         plot.set(title=title, xlabel="first component", ylabel="second component")
         _legend(plot, "best")
     return figure
@@ -165,10 +165,15 @@ def _grid(count: int, row_height: float) -> tuple[Figure, list[Axes]]:
     return figure, [figure.add_subplot(rows, columns, number + 1) for number in range(count)]
 
 
-def _legend(plot: Axes, place: str) -> None:
+def _legend(plot: Axes, place: Any) -> None:
     """Lines are named outright, since matplotlib hides a label that starts with _."""
     lines = [line for line in plot.lines if not str(line.get_label()).startswith("_child")]
-    plot.legend(lines, [line.get_label() for line in lines], loc=place, handlelength=1.2, labelspacing=0.25)
+    plot.legend(lines, [str(line.get_label()) for line in lines], loc=place, handlelength=1.2, labelspacing=0.25)
+
+
+def _is_low(curves: Iterable[Curve]) -> bool:
+    """Whether every EER is under about 30%, which leaves the upper right corner of a DET plot free."""
+    return all(curve.line.max(axis=0).min() < 0.3 for curve in curves)
 
 
 def _label_room(names: Sequence[str]) -> float:

@@ -5,10 +5,9 @@ from collections.abc import Sequence
 from functools import cached_property
 from typing import NamedTuple
 
-import numpy as np
-
 from srefuse.arrays import Matrix
 from srefuse.errors import unknown
+from srefuse.numerics.bootstrap import interval
 from srefuse.recipe.work import Work
 from srefuse.report.measures import DRAWN, WHOLE, Measured, metrics_of, read_measures, system_names, trial_lists
 from srefuse.report.settings import report_settings
@@ -120,9 +119,7 @@ def summary_text(results: Results, trials: str = WHOLE) -> str:
 
 
 def _with_intervals(prefix: str, keys: Sequence[str], values: Matrix, draws: Matrix) -> Row:
-    """Central 95% intervals. Lists of very few speakers may have no draw with both labels."""
-    ends = np.quantile(draws, [0.025, 0.975], axis=1).T if draws.size else np.full((len(DRAWN), 2), np.nan)
     row: Row = {}
     for key in keys:
-        row |= with_interval(prefix + key, float(values[DRAWN.index(key)]), ends[DRAWN.index(key)].tolist())
+        row |= with_interval(prefix + key, float(values[DRAWN.index(key)]), interval(draws[DRAWN.index(key)]))
     return row

@@ -4,13 +4,13 @@ from collections.abc import Iterator, Mapping
 
 from srefuse.files.tables import read_table
 from srefuse.numerics.metrics import error_rates
-from srefuse.recipe.fusers import calibration_of, score_artifact, tables_of
+from srefuse.recipe.fusers import calibration_of, fuser_of, score_artifact, tables_of
 from srefuse.recipe.fusion_inputs import TrialList
 from srefuse.recipe.score_files import trials_of
 from srefuse.recipe.work import Work
 from srefuse.report.results import Results
 from srefuse.report.settings import Submission
-from srefuse.report.tables import Table
+from srefuse.report.tables import Row, Table
 
 SET = "eval"
 
@@ -31,21 +31,21 @@ def possible_submissions(results: Results) -> dict[str, Submission]:
 def submissions(results: Results) -> tuple[dict[str, str], Table]:
     """{name: the file's text}, and what the submitted decisions cost where there is a key."""
     work, entries, costs = results.work, possible_submissions(results), results.settings.costs
-    texts, rows = dict.fromkeys(entries, ""), []
+    texts = dict.fromkeys(entries, "")
+    rows: list[Row] = []
     for condition in work.conditions(SET) if entries else ():
         trials, starts = TrialList(work, SET, condition), list(_record_starts(work, condition))
         is_known = trials.labels >= 0
         for name, entry in entries.items():
             decider = entry.decisions or entry.scores
             scores, votes = (trials.read(score_artifact(work, s, SET, condition)) for s in (entry.scores, decider))
-            calibration = calibration_of(work, decider, condition)
-            if decider in tables_of(work) and tables_of(work)[decider].build().gives_llr:
-                accepted = votes >= costs.threshold
+            if decider in tables_of(work):
+                accepted = votes >= fuser_of(work, decider, condition).threshold_
             else:
-                accepted = calibration.decide(votes)
+                accepted = calibration_of(work, decider, condition).decide(votes)
             records = zip(starts, accepted.tolist(), scores.tolist(), strict=True)
             texts[name] += "".join([f"{start} {'ft'[decision]} {score:.6f}\n" for start, decision, score in records])
-            row = {"submission": name, "condition": condition, "scores": entry.scores, "decisions": decider}
+            row: Row = {"submission": name, "condition": condition, "scores": entry.scores, "decisions": decider}
             rows.append(row | {"trials": len(scores), "accepted": int(accepted.sum())})
             if 0 < trials.labels[is_known].sum() < is_known.sum():
                 miss, false_alarm = error_rates(accepted[is_known], trials.labels[is_known], 0.5)

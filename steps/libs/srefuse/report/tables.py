@@ -17,7 +17,7 @@ WORDS = {"eer": "EER %", "min_dcf": "minDCF", "act_dcf": "actDCF", "min_cllr": "
 WORDS |= {"dcf100": "100*DCF", "delta": "Δ", "percent": "%", "cpu": "CPU", "nontargets": "non-targets"}
 WORDS |= {"dcf": "DCF", "class_dependent": "class-dependent"}
 # The first of these words that a key holds gives its format.
-FORMATS = {"eer": ".2f", "percent": ".1f", "seconds": ".1f", "xrt": ".2g", "hours": ".2g", "p": ".2g", "": ".3f"}
+FORMATS = {"eer": ".2f", "percent": ".2f", "seconds": ".1f", "xrt": ".2g", "hours": ".2g", "p": ".2g", "": ".3f"}
 MISSING = "-"
 
 
@@ -52,7 +52,8 @@ class Table:
     def tsv(self) -> str:
         keys, text = self.keys, io.StringIO()
         writer = csv.writer(text, delimiter="\t", lineterminator="\n")
-        writer.writerows(map(_field, row) for row in [keys, *([row.get(key) for key in keys] for row in self.rows)])
+        writer.writerow(map(_field, keys))
+        writer.writerows([_field(row.get(key)) for key in keys] for row in self.rows)
         return text.getvalue()
 
     def cells(self) -> list[list[Cell]]:
@@ -67,7 +68,14 @@ class Table:
 
     def text(self) -> str:
         cells = self.cells()
-        rows = [[" ".join(filter(None, (c.text, c.interval))) + "*" * c.is_clear for c in row] for row in cells]
+        marks = [" " * any(cell.is_clear for cell in column) for column in zip(*cells, strict=True)]
+        rows = [
+            [
+                f"{c.text} {c.interval}".rstrip() + ("*" if c.is_clear else mark)
+                for c, mark in zip(row, marks, strict=True)
+            ]
+            for row in cells
+        ]
         return aligned(rows, [cell.is_number for cell in cells[0]])
 
 

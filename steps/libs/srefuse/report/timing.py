@@ -1,6 +1,6 @@
 """CPU time, from the records of the artifacts that the scores rest on."""
 
-from collections import Counter, defaultdict
+from collections import defaultdict
 from collections.abc import Iterable
 
 from srefuse.recipe.artifacts import Artifact
@@ -67,9 +67,9 @@ def _cpu_rows(work: Work, node: Node, set_name: str) -> Iterable[Row]:
 
     kinds = {condition: enrolment_kind(work, set_name, condition) for condition in conditions}
     test_kinds = {condition: condition.removeprefix(f"{kind}-") for condition, kind in kinds.items()}
-    pass_seconds: Counter[str] = Counter()
+    pass_seconds: dict[str, float] = defaultdict(float)
     for condition in conditions:
-        pass_seconds.update({test_kinds[condition]: scores(work, node, set_name, condition).cpu_seconds})  # type: ignore[arg-type]
+        pass_seconds[test_kinds[condition]] += scores(work, node, set_name, condition).cpu_seconds
     for condition, kind in kinds.items():
         enrolment_audio = sum(data.duration[side] for sides in data.enrolments[kind].values() for side in sides)
         test_audio = sum(data.duration[side] for side in trials_of(work, set_name, condition).test_names.tolist())
