@@ -47,7 +47,7 @@ def recall(options: argparse.Namespace) -> dict[str, Any]:
         options.work = default_work(options.corpus, options.config)
     last = Store(options.work).read("run")
     if options.stage > 0 and not (options.work / "data").is_dir():
-        others = ", ".join(sorted(str(path.parent) for path in Path("work").glob("*/*/data")))
+        others = ", ".join(sorted(str(path.parent) for path in Path("work").glob("[!.]*/*/data")))
         hint = f", or name your run with its --corpus and --config, or as --work (one of: {others})" if others else ""
         raise InputError(f"{options.work} has no data yet: run stage 0 first (--stage 0){hint}")
     if not options.config and last.get("config") and (options.corpus is None or options.stage > 0):

@@ -124,6 +124,8 @@ def _binary_size(head: bytes) -> int:
     shape = struct.unpack_from(layout, head, len(token) + 1)
     if min(shape) < 0:
         raise ValueError("its size is negative")
+    if token == b"CM" and shape == (0, 0):  # Kaldi writes four bytes more for an empty one
+        return len(token) + 1 + struct.calcsize(layout) + 4
     return len(token) + 1 + struct.calcsize(layout) + value_bytes * math.prod(shape) + column_bytes * shape[-1]
 
 

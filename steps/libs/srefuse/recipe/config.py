@@ -115,6 +115,8 @@ def _merge_plain(table: Config, changes: Config, prefix: str) -> None:
             _merge_plain(old, value, f"{prefix}{key}.") if old else old.update(value)
         elif isinstance(old, list) and isinstance(value, str):
             table[key] = split_names(value)
+        elif isinstance(value, list) and not prefix and not all(isinstance(item, str) for item in value):
+            raise InputError(f"setting '{key}' takes names, not {value!r}")
         elif type(old) is type(value) or (isinstance(old, float) and type(value) is int):
             table[key] = list(value) if isinstance(value, list) else type(old)(value)
         else:

@@ -56,6 +56,8 @@ def read_protocol(path: Path) -> dict[str, Any]:
 
 
 def make_cohort(work: Work) -> None:
+    for name in filter(work.has_set, work.scored_sets):
+        work.conditions(name)  # refuses a mistyped one now, and not after hours of work
     artifact = protocol_artifact(work)
     tables = _set_artifacts(work, CUTS, "steps/make_cohort.py", None, [artifact])
     if artifact.is_wanted():

@@ -20,7 +20,7 @@ def lock_work(work: Path) -> None:
     """Hold the lock until this process, and all that inherit from it, have ended."""
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     if os.environ.get(HELD) == str(work):
-        when_orphaned(lambda: os.kill(os.getpid(), signal.SIGTERM), int(os.environ.get(HOLDER) or os.getppid()))
+        when_orphaned(lambda: os._exit(1), int(os.environ.get(HOLDER) or os.getppid()))
         return
     work.mkdir(parents=True, exist_ok=True)
     descriptor = os.open(work / ".lock", os.O_RDWR | os.O_CREAT, 0o666)

@@ -72,7 +72,7 @@ def score_systems(work: Work, nodes: Sequence[Node]) -> None:
                 trials = trials_of(work, *key)
                 write_scores(artifacts[key], trials, import_scores(_imported_file(node, *key), trials))
         else:
-            _score(work, node, {key: artifacts[key] for key in wanted})
+            _score(work, node, artifacts, wanted)
 
 
 def score_shard(system: StoredSubsystem, tests: list[StoredSide], gender: str, kind: str, parts: list[Part]) -> Model:
@@ -88,18 +88,23 @@ def score_shard(system: StoredSubsystem, tests: list[StoredSide], gender: str, k
     return {str(index): matrices[index][part.rows, part.columns] for index, part in enumerate(parts)}
 
 
-def _score(work: Work, node: Node, artifacts: dict[tuple[str, str], Artifact]) -> None:
-    """Conditions that share their tests are scored together, so that each test is read and aligned once."""
-    for artifact in artifacts.values():
-        artifact.require_inputs()
-    system, name = StoredSubsystem.of(work, node), f"score_{node.name}"
+def _score(work: Work, node: Node, artifacts: dict[tuple[str, str], Artifact], wanted: list[tuple[str, str]]) -> None:
+    """Conditions that share their tests are scored together, so that each test is read and aligned once.
+
+    That holds even if only one is wanted, so a resumed run has the same shards, and the same rounding.
+    """
     together = defaultdict(list)
     for set_name, condition in artifacts:
         kind = enrolment_kind(work, set_name, condition)
         together[set_name, condition.removeprefix(f"{kind}-")].append(condition)
 
-    plans = {}
+    name, plans = f"score_{node.name}", {}
     for (set_name, kind), conditions in together.items():
+        if not any((set_name, condition) in wanted for condition in conditions):
+            continue
+        for condition in conditions:
+            artifacts[set_name, condition].require_inputs()
+        system = StoredSubsystem.of(work, node)
         key = digest_of([artifacts[set_name, condition].fingerprint() for condition in conditions])
         scratch = work.store.scratch(f"{name}/{set_name}.{kind}", key)
         seconds = protocol(work)["test"][kind]["seconds"]
@@ -119,6 +124,8 @@ def _score(work: Work, node: Node, artifacts: dict[tuple[str, str], Artifact]) -
         results = [load_model(task.folder / RESULT) for task in tasks]
         conditions = together[set_name, kind]
         for index, condition in enumerate(conditions):
+            if (set_name, condition) not in wanted:
+                continue
             trials = trials_of(work, set_name, condition)
             values = np.empty(len(trials.labels))
             for result, selections in zip(results, places, strict=True):

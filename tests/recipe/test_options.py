@@ -1,0 +1,162 @@
+import re
+import shutil
+import sys
+
+import pytest
+from recipe_runs import STEPS
+
+from srefuse.cli import run
+from srefuse.errors import InputError
+from srefuse.recipe.config import load_config, parse_assignment, read_toml
+from srefuse.recipe.plan import make_plan
+from srefuse.recipe.work import find_recipe
+
+
+def plan_with(*assignments, systems="gmm_mfcc"):
+    config = load_config(find_recipe(), list(map(parse_assignment, ["combiners=[]", *assignments])), systems)
+    return make_plan(config, read_toml(find_recipe() / "conf" / "default.toml"))
+
+
+@pytest.mark.parametrize(
+    ("assignment", "suggestion"),
+    [
+        ("compres=true", "compress"),
+        ("corpus.demo_scal=2", "corpus.demo_scale"),
+        ("sytems.gmm_mfcc.top=3", "systems"),
+        ("systems.gmm_mfc.top=3", "gmm_mfcc"),
+        ("systems.gmm_mfcc.relevence=3", "relevance"),
+        ("systems.gmm_tdct.relevence=3", "relevance"),  # a table that the run does not use
+        ("systems.gmm_mfcc.ubm=ubm_mfc", "ubm_mfcc"),
+        ("defaults.ubm.component=3", "components"),
+        ("defaults.ubn.components=3", "ubm"),
+        ("features.mfcc.kind=mffc", "mfcc"),
+        ("without=gmm_tcdt", "gmm_tdct"),
+    ],
+)
+def test_a_mistyped_setting_suggests_the_right_name(assignment, suggestion):
+    with pytest.raises(InputError, match=re.escape(f"did you mean '{suggestion}'")):
+        plan_with(assignment)
+
+
+@pytest.mark.parametrize(
+    ("assignment", "message"),
+    [
+        ("compress=3", "'compress' takes a value like"),
+        ("without=[[1]]", "'without' takes"),
+        ("sets=[1]", "'sets' takes"),
+        ("systems.gmm_mfcc.top=0", "top"),
+        ("systems.gmm_mfcc.top=many", "top"),
+        ("systems.gmm_mfcc=3", "holds named tables"),
+        ("features.mfcc.kind=[1]", "unknown kind"),
+        ("features.mfcc.vad=mfcc", "in a circle"),
+        ("top", "key=value"),
+    ],
+)
+def test_a_bad_value_is_named(assignment, message):
+    with pytest.raises(InputError, match=message):
+        plan_with(assignment)
+
+
+@pytest.mark.parametrize("kind", ["os", "os.system", "../recipe/tasks", "..cli.run", "base", "_channels"])
+def test_a_configuration_can_name_only_kinds(kind):
+    with pytest.raises(InputError, match="unknown kind"):
+        plan_with(f"features.mfcc.kind={kind}")
+
+
+def test_values_as_people_type_them():
+    config = load_config(find_recipe(), list(map(parse_assignment, ["compress=True", " sets = dev, eval"])))
+    assert (config["compress"], config["sets"]) == (True, ["dev", "eval"])
+    assert plan_with("systems.gmm_mfcc.relevance=8")["gmm_mfcc"].settings["relevance"] == 8.0
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        (["--stop_stage", "3"], "did you mean '--stop-stage'"),
+        (["--sytems=gmm_mfcc"], "did you mean '--systems'"),
+        (["--systems", "gmm_mfc"], "did you mean 'gmm_mfcc'"),
+        (["--config", "conf/iir2060.toml"], "did you mean 'conf/iir2006.toml'"),
+        (["--stage", "5", "--stop-stage", "2"], "comes after"),
+        (["--stage", "5"], "run stage 0 first"),
+        (["--cmd", "no-such-launcher --mem 4G"], "no executable 'no-such-launcher'"),
+        (["--corpus", "."], "inside the corpus"),
+    ],
+)
+def test_a_bad_option_writes_nothing(options, message, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr(run, "open_work", run.open_work if "--cmd" in options else None)
+    with pytest.raises(InputError, match=message):
+        run.main(options)
+    assert not list(tmp_path.iterdir())
+
+
+def test_help_lists_the_options_and_stages(unbroken):
+    text = unbroken.call([unbroken.root / "run.sh", "--help"]).output
+    for word in [
+        "--corpus",
+        "--work",
+        "--config",
+        "--set",
+        "--stage",
+        "--stop-stage",
+        "--force",
+        "--systems",
+        "--conditions",
+        "--nj",
+        "--cmd",
+    ]:
+        assert word in text
+    assert "10  metrics" in text
+
+
+def test_a_mistyped_condition_stops_the_run_before_any_work(recipe, tmp_path):
+    outcome = recipe.run("--conditions", "1side-1sid", work=tmp_path, status=2)
+    assert "did you mean '1side-1side'" in outcome.output and not outcome.made
+
+
+def test_every_step_runs_alone_and_names_the_stage_that_it_lacks(recipe, tmp_path):
+    recipe.call([recipe.root / "local" / "prepare.py", recipe.corpus, tmp_path])
+    assert "run stage 0 first" in recipe.step("score", "--config", "tiny", work=tmp_path, status=2).output
+    recipe.step("make_cohort", work=tmp_path)
+    for step, stage in zip(STEPS, [1, 3, 4, 6], strict=False):
+        output = recipe.step("score", "--only", "vector", work=tmp_path, status=2).output
+        assert f"is missing: run stage {stage} first" in output
+        recipe.step(step, "--nj", 1, work=tmp_path)
+    recipe.step("score", "--nj", 1, work=tmp_path)
+    assert recipe.scores(tmp_path) == recipe.expected
+
+
+def test_a_stale_input_names_its_stage(recipe):
+    output = recipe.run("--stage", 5, "--set", "models.ubm_mfcc.passes=1", status=2).output
+    assert "ubm_mfcc.npz is out of date: run stage 3 first" in output
+
+
+def test_a_steps_options_change_the_folders_configuration(recipe):
+    outcome = recipe.steps("--set", "systems.gmm_mfcc.top=1", "--conditions", "2side-1side", first="enroll")
+    assert {name for name in outcome.made if "scores" in name} == {
+        f"exp/scores/gmm_mfcc/{name}/2side-1side" for name in ("dev", "eval")
+    }
+    assert read_toml(recipe.work / "config.toml")["models"]["ubm_mfcc"]["components"] == 8
+
+
+def test_a_work_folder_keeps_its_corpus_and_preset(recipe):
+    outcome = recipe.call([recipe.root / "run.sh", "--work", recipe.work, "--stop-stage", 3])
+    assert "Using --config tiny" in outcome.output and "demo" not in outcome.output and not outcome.made
+
+
+def test_a_later_stage_says_what_was_left_out(recipe):
+    recipe.run("--stage", 4, "--stop-stage", 4, "--set", "systems.gmm_mfcc.top=1")
+    assert "has no --set systems.gmm_mfcc.top=1" in recipe.run("--stage", 4, "--stop-stage", 4).output
+    assert "was prepared from" in recipe.run("--stage", 4, "--corpus", "demo", status=2).output
+
+    shutil.copytree(recipe.work, recipe.folder / "work" / "corpus" / "tiny")
+    output = recipe.call([recipe.root / "run.sh", "--stage", 5], status=2).output
+    assert "one of: work/corpus/tiny" in output and not (recipe.folder / "work" / "demo").exists()
+
+
+def test_steps_use_the_same_python_whatever_its_name(tmp_path, monkeypatch):
+    (tmp_path / "python3.99").write_text("")
+    monkeypatch.setattr(sys, "executable", str(tmp_path / "python3.99"))
+    script = run.python_for_steps(tmp_path / "work")
+    assert script.endswith("/python3") and shutil.which(script)
+    assert sys.executable in (tmp_path / script).read_text()

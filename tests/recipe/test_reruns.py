@@ -1,0 +1,106 @@
+"""A rerun redoes what a change touches, and nothing else."""
+
+import shutil
+
+import numpy as np
+import soundfile
+from recipe_runs import bursts, edited
+
+from srefuse.files.archive import read_ark
+
+
+def arrays(path):
+    return {key: array for key, _, array in read_ark(path)}
+
+
+def test_the_tiny_recipe_tells_its_speakers_apart(unbroken):
+    assert len(unbroken.expected) == 8
+    for text in unbroken.expected.values():
+        scores = np.array([float(line.split()[2]) for line in text.splitlines()]).reshape(4, 4)
+        assert list(scores.argmax(axis=0)) == [0, 1, 2, 3]
+
+
+def test_scores_are_the_same_at_any_nj(recipe, tmp_path):
+    recipe.run("--nj", 5, work=tmp_path)
+    assert recipe.scores(tmp_path) == recipe.expected
+
+
+def test_nothing_changed_nothing_is_redone(recipe):
+    outcome = recipe.run()
+    assert not outcome.made and not outcome.shards and "yours" not in outcome.output
+
+
+def test_a_setting_redoes_only_what_follows_it(recipe):
+    made = recipe.steps("--set", "models.ubm_8.passes=2").made
+    assert made == {name for name in recipe.first.made if "_8" in name}
+    assert recipe.scores() != recipe.expected
+
+
+def test_an_edited_step_is_rerun_and_an_equal_result_stops_there(recipe):
+    with edited(recipe.root / "steps" / "train_background.py", lambda text: text + b"# edited\n"):
+        assert recipe.steps().made == {"exp/models/ubm_mfcc.npz", "exp/models/ubm_8.npz"}
+
+
+def test_edited_library_code_redoes_what_imports_it(recipe):
+    module = recipe.root / "steps/libs/srefuse/numerics/gmm_scoring.py"
+    with edited(module, lambda text: text.replace(b"return totals.T", b"return -totals.T")):
+        assert recipe.steps().made == {name for name in recipe.first.made if "/gmm_mfcc/" in name}
+    assert recipe.scores() != recipe.expected
+
+
+def test_force_redoes_only_the_chosen_stages(recipe):
+    made = recipe.run("--stage", 3, "--stop-stage", 4, "--force").made
+    assert made == {name for name in recipe.first.made if "exp/models" in name or "supervector" in name}
+    assert not recipe.steps(first="enroll").made
+
+
+def test_changed_audio_is_noticed_and_segments_see_nothing_outside(recipe, tmp_path):
+    before, audio = arrays(recipe.work / "data/dev/mfcc.ark"), recipe.corpus / "audio"
+    samples = soundfile.read(audio / "dev0_c.wav", dtype="int16")[0]
+    samples[:8000] = np.random.default_rng(0).integers(-30000, 30000, 8000)
+    soundfile.write(tmp_path / "outside.wav", samples, 8000)
+    soundfile.write(tmp_path / "inside.wav", bursts(99, 99, 3), 8000)
+    with (
+        edited(audio / "dev0_c.wav", lambda _: (tmp_path / "outside.wav").read_bytes()),
+        edited(audio / "dev1_c.wav", lambda _: (tmp_path / "inside.wav").read_bytes()),
+    ):
+        assert "_c.wav has changed: run stage 0 first" in recipe.run("--stage", 1, status=2).output
+        made = recipe.run().made
+    after = arrays(recipe.work / "data/dev/mfcc.ark")
+    assert [key for key in before if not np.array_equal(before[key], after[key])] == ["dev1_c"]
+    assert made == {name for name in recipe.first.made if "/dev/" in name}
+
+    recipe.restore()
+    recipe.run("--stop-stage", 0)  # the audio is back, with a new date
+    shutil.copy(recipe.work / "data" / ".done.json", recipe.folder / "pristine" / "data")
+
+
+def test_a_moved_work_folder_still_works(recipe, tmp_path):
+    moved = recipe.work.rename(tmp_path / "another place")
+    (moved / "exp/scores/gmm_mfcc/dev/1side-1side").unlink()
+    outcome = recipe.run(work=moved)
+    assert outcome.made == {"exp/scores/gmm_mfcc/dev/1side-1side"} and "yours" not in outcome.output
+    assert recipe.scores(moved) == recipe.expected
+    assert not [scp for scp in moved.rglob("*.scp") if f"{recipe.work}/" in scp.read_text()]
+
+
+def test_reuse_links_and_an_overwritten_link_is_refused(recipe, tmp_path):
+    outcome = recipe.run("--set", f"reuse=['{recipe.work}']", work=tmp_path)
+    assert not outcome.shards and recipe.scores(tmp_path) == recipe.expected
+    path = tmp_path / "exp/scores/gmm_mfcc/dev/1side-1side"
+    assert path.stat().st_nlink == 2
+
+    text = path.read_text().replace("\n", "1\n")
+    path.write_text(text)
+    assert "in another work folder" in recipe.step("score", work=tmp_path, status=2).output
+    path.unlink()
+    path.write_text(text)
+    assert "using it as yours" in recipe.step("score", work=tmp_path).output
+
+
+def test_a_file_system_without_hard_links(recipe, tmp_path):
+    options = ["--set", f"reuse=['{recipe.work}']", "--set", "systems.cosine_8.cohort_size=99"]
+    outcome = recipe.run(*options, work=tmp_path, fault="no-links 0 .")
+    assert outcome.shards and all("cosine_8" in name for name in outcome.shards)
+    assert recipe.scores(tmp_path) == recipe.expected
+    assert {path.stat().st_nlink for path in tmp_path.rglob("*.npz")} == {1}
