@@ -62,5 +62,5 @@ def _supervectors(model: Model, sides: Sequence[LabelledSide], stream: str) -> M
     root, vectors = Gmm.from_model(model), []
     for side in sides:
         frames = side[stream].reshape(-1, root.means.shape[1])
-        vectors.append(root.supervector(frames[:: max(len(frames) // 1000, 1)], RELEVANCE))
+        vectors.append(root.map_supervector(*root.centred_sums(frames[:: max(len(frames) // 1000, 1)]), RELEVANCE))
     return {"vectors": np.array(vectors, np.float32)}

@@ -13,6 +13,8 @@ LOG_FLOOR = np.float32(-50)  # smaller posteriors would become denormal numbers,
 MIN_COUNT = 1e-3
 MIN_FRAMES_PER_COMPONENT = 100
 
+Hints = tuple[Matrix, Vector]  # log weights to add, (components, labels), and each frame's label
+
 
 @dataclass
 class Statistics:
@@ -63,9 +65,11 @@ class Gmm:
         size = min(max(BLOCK_VALUES // len(self.weights), 256), 2048)
         return (expand(frames[start : start + size]) for start in range(0, len(frames), size))
 
-    def _posteriors(self, expanded: Matrix) -> tuple[Matrix, Vector, Vector]:
+    def _posteriors(self, expanded: Matrix, boosts: Matrix | None = None) -> tuple[Matrix, Vector, Vector]:
         """Unnormalised posteriors (components, frames), their totals, and each frame's log likelihood."""
         joint = self.coefficients @ expanded.T
+        if boosts is not None:
+            joint += boosts
         peak = joint.max(axis=0)
         joint -= peak
         np.exp(np.maximum(joint, LOG_FLOOR, out=joint), out=joint)
@@ -75,13 +79,16 @@ class Gmm:
     def log_likelihoods(self, frames: Matrix) -> Vector:
         return np.concatenate([np.zeros(0)] + [self._posteriors(block)[2] for block in self._blocks(frames)])
 
-    def statistics(self, frames: Matrix, squares: bool = True) -> Statistics:
+    def statistics(self, frames: Matrix, squares: bool = True, hints: Hints | None = None) -> Statistics:
         """Without `squares`, that field has no columns and the work is a quarter less."""
         dimensions = self.means.shape[1]
         moments = np.zeros((len(self.weights), 1 + dimensions * (2 if squares else 1)))
         log_likelihood = np.zeros(())
+        start = 0
         for block in self._blocks(frames):
-            posteriors, totals, frame_likelihoods = self._posteriors(block)
+            boosts = hints[0].take(hints[1][start : start + len(block)], axis=1) if hints else None
+            start += len(block)
+            posteriors, totals, frame_likelihoods = self._posteriors(block, boosts)
             moments += posteriors @ (block[:, : moments.shape[1]] / totals[:, None])
             log_likelihood += frame_likelihoods.sum(dtype=np.float64)
         return Statistics(moments[:, 0], moments[:, 1 : 1 + dimensions], moments[:, 1 + dimensions :], log_likelihood)
@@ -113,17 +120,15 @@ class Gmm:
         """How far MAP adaptation moves each mean, in standard deviations (Reynolds et al. 2000)."""
         return ((sums - counts[:, None] * self.means) / ((counts[:, None] + relevance) * self.deviations)).astype("f4")
 
-    def centred_sums(self, frames: Matrix) -> tuple[Vector, Matrix]:
+    def centred_sums(self, frames: Matrix, hints: Hints | None = None) -> tuple[Vector, Matrix]:
         """Each component's count, and the sum of its frames in its standard units."""
-        statistics = self.statistics(frames, squares=False)
+        statistics = self.statistics(frames, squares=False, hints=hints)
         sums = (statistics.sums - statistics.counts[:, None] * self.means) / self.deviations
         return statistics.counts, sums.astype(np.float32)
 
-    def supervector(self, frames: Matrix, relevance: float) -> Vector:
-        """The mean offsets end to end, scaled so that squared distance bounds the divergence of two adapted GMMs."""
-        statistics = self.statistics(frames, squares=False)
-        offsets = self.mean_offsets(statistics.counts, statistics.sums, relevance)
-        return (offsets * np.sqrt(self.weights[:, None], dtype=np.float32)).ravel()
+    def map_supervector(self, counts: Vector, sums: Matrix, relevance: float) -> Vector:
+        """From `centred_sums`: the MAP offsets, scaled so that distance bounds the divergence of two adapted GMMs."""
+        return (sums * (np.sqrt(self.weights) / (counts + relevance)).astype(np.float32)[:, None]).ravel()
 
     def adapted(self, statistics: Statistics, relevance: float) -> "Gmm":
         """MAP adaptation of the means and the variances."""

@@ -11,9 +11,9 @@ WIDTH, SIZE = 384, 512  # samples in a frame, and in its FFT, which leaves room 
 LAGS = slice(RATE // 400, RATE // 65)  # pitch periods
 BANDS = 16
 MAX_FRAMES = 500
-MIN_VOICED = 0.08  # of the loud frames
-MIN_VARIETY = 1.0  # dB
-MIN_SPREAD = 0.06
+MIN_VOICED = 0.04  # of the loud frames
+MIN_VARIETY = 0.85  # dB
+MIN_SPREAD = 0.1
 
 
 def speech_measures(samples: Vector) -> tuple[float, float, float]:

@@ -97,7 +97,7 @@ def _merge_nodes(config: Config, section: str, tables: Any) -> None:
         raise InputError(f"'{section}' holds named tables: write {section}.NAME.SETTING")
     nodes = config.setdefault(section, {})
     for name, table in tables.items():
-        if name not in nodes and section != "defaults" and not {"kind", "method"} & table.keys():
+        if name not in nodes and section != "defaults" and not {"kind", "like", "method"} & table.keys():
             raise InputError(f"{unknown(f'name in [{section}]', name, nodes)} (A new table needs a kind.)")
         if name not in nodes and section in LIST_OF_SECTION:
             config[LIST_OF_SECTION[section]].append(name)

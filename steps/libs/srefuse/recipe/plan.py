@@ -89,7 +89,11 @@ def make_plan(config: Config, default: Config) -> Plan:
             plan[name] = node
         return plan[name]
 
-    for name in [*config["subsystems"], *side_information(config)]:
+    for name in config["subsystems"]:
+        visit(name, ())
+    if not any("words" in node.streams + node.training_streams for node in plan.values()):
+        config = _without_words(config)
+    for name in side_information(config):
         visit(name, ())
     return plan
 
@@ -100,6 +104,15 @@ def side_information(config: Config) -> list[str]:
     named = [table.get(key, []) for table in tables for key in ("classes", "test_classes", "quality")]
     names = [name for value in named for name in ([value] if isinstance(value, str) else value) if name]
     return list(dict.fromkeys([*config["side_information"], *names]))
+
+
+def _without_words(config: Config) -> Config:
+    """So that the clusters alone do not call for a recogniser."""
+    projections = {
+        name: table | {"vectors": config["without_words"].get(table.get("vectors"), table.get("vectors"))}
+        for name, table in config["projections"].items()
+    }
+    return config | {"projections": projections}
 
 
 def _check_changed_tables(config: Config, default: Config, sections: dict[str, str]) -> None:
@@ -116,7 +129,7 @@ def _check_changed_tables(config: Config, default: Config, sections: dict[str, s
 
 
 def _node(config: Config, section: str, name: str) -> Node:
-    table = dict(config[section][name])
+    table = _with_likeness(config[section], name, ())
     package = "srefuse.backends" if section == "systems" else "srefuse.kinds"
     kind = str(table.pop("kind", ""))
     try:
@@ -141,6 +154,16 @@ def _node(config: Config, section: str, name: str) -> Node:
         extracts=cls.extractor is not Kind.extractor,
         **engine,
     )
+
+
+def _with_likeness(tables: Config, name: str, path: tuple[str, ...]) -> Config:
+    """like = "NAME" starts a table from another of its section."""
+    table = dict(tables[name])
+    if not (other := str(table.pop("like", ""))):
+        return table
+    if other not in tables or other in (*path, name):
+        raise unknown(f"table for '{name}' to be like", other, tables.keys() - {*path, name})
+    return _with_likeness(tables, other, (*path, name)) | table
 
 
 def _defaults(config: Config, cls: type) -> Config:
