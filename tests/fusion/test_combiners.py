@@ -191,7 +191,7 @@ def test_class_logistic_never_loses_and_wins_where_classes_matter(seed, classes_
 
 
 def test_quality_measures_are_used_only_where_they_help():
-    train, test = (np.random.default_rng(seed).normal(size=(6000, 2)) for seed in (5, 6))
+    train, test = (np.random.default_rng(seed).uniform(-2, 2, (6000, 2)) for seed in (5, 6))
     shifted = combiner("class_logistic").fit(TRAIN.scores + 2 * train[:, :1], TRAIN.is_target, quality=train)
     clean = trained("logistic").llr(TEST.scores)
     assert cllr(shifted.llr(TEST.scores + 2 * test[:, :1], quality=test), TEST.is_target) < 1.02 * cllr(
@@ -199,7 +199,14 @@ def test_quality_measures_are_used_only_where_they_help():
     )
     train[::5], test[::5] = np.nan, np.nan
     useless = combiner("class_logistic").fit(TRAIN.scores, TRAIN.is_target, quality=train)
-    assert_allclose(useless.llr(TEST.scores, quality=test), clean)
+    assert cllr(useless.llr(TEST.scores, quality=test), TEST.is_target) < 1.01 * cllr(clean, TEST.is_target)
+
+
+def test_quality_moves_the_offset_only_within_bounds():
+    quality = np.random.default_rng(5).uniform(-1, 1, (6000, 1))
+    fuser = combiner("logistic").fit(TRAIN.scores + 2 * quality, TRAIN.is_target, quality=quality)
+    usual, high, far, farther = fuser.llr(TEST.scores[[0] * 4], quality=[0, 1, 10, 1000])
+    assert usual - 1 > high > far == farther
 
 
 def test_classes_are_products_of_posteriors():

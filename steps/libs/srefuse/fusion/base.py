@@ -13,6 +13,7 @@ from srefuse.numerics.metrics import NIST_COSTS, best_threshold, target_mask
 
 Prior = Annotated[float, msgspec.Meta(gt=0, lt=1)]
 Penalty = Annotated[float, msgspec.Meta(gt=0, le=1e9)]
+QUALITY_LIMIT = 2.0  # standard deviations; audio unlike any in training must not move the offset without bound
 LARGEST = 1e30  # squares of squares must stay finite
 
 
@@ -21,7 +22,7 @@ class Inputs(NamedTuple):
 
     scores: Matrix  # (trials, systems), with mean 0 and variance 1 on the training trials
     classes: Matrix  # (trials, classes); a row sums to 1, or to 0 where the class is not known
-    quality: Matrix  # (trials, measures), standardised, and 0 where not known; it may have no columns
+    quality: Matrix  # (trials, measures), standardised, clipped, and 0 where not known; it may have no columns
     speakers: Matrix | None = None  # (trials, 2), in training only
 
 
@@ -133,7 +134,7 @@ class Combiner(msgspec.Struct, kw_only=True, dict=True, eq=False):
         standardised = scores - scaling["mean"]
         standardised /= scaling["spread"]
         quality = np.nan_to_num((quality - scaling["quality_mean"]) / scaling["quality_spread"])
-        return Inputs(standardised, classes, quality)
+        return Inputs(standardised, classes, quality.clip(-QUALITY_LIMIT, QUALITY_LIMIT))
 
     def _side_information(self, trials: int, classes: Matrix | None, quality: Matrix | None) -> tuple[Matrix, Matrix]:
         shares, measures = np.ones((trials, 1)), np.empty((trials, 0))

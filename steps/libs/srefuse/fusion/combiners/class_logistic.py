@@ -14,7 +14,7 @@ NEGLIGIBLE = 1e-3  # a trial with less of its posterior in a class is left out o
 
 
 class ClassLogistic(Logistic, kw_only=True):
-    """Adds quality measures, then classes, to `Logistic`, each only if held-out speakers show a clear gain.
+    """Adds quality measures, then classes, to the shared combiner, each only if held-out speakers show a clear gain.
 
     The model's `shrinkage` is the chosen one, or infinity where every class took the shared combiner.
     """
@@ -22,7 +22,6 @@ class ClassLogistic(Logistic, kw_only=True):
     shrinkages: Penalties = (300.0, 30.0, 3.0, 0.3)  # on a class's squared distance from the shared combiner
 
     uses_classes = True
-    uses_quality = True
 
     def train(self, inputs: Inputs, is_target: Mask) -> Model:
         systems, measures = inputs.scores.shape[1], inputs.quality.shape[1]

@@ -14,17 +14,21 @@ Penalties = Annotated[tuple[Penalty, ...], msgspec.Meta(min_length=1)]
 
 
 class Logistic(LinearCombiner, kw_only=True):
-    """Gives natural log-likelihood ratios. The model's `penalty` is the one that was used."""
+    """Gives natural log-likelihood ratios, whose offset follows any quality measures.
+
+    The model's `penalty` is the one that was used.
+    """
 
     penalties: Penalties = (WEAK_PENALTY,)  # on squared weights; of several, the best on held-out speakers is used
     nonnegative: bool = False  # a system that would get a weight below 0 is left out
     folds: Annotated[int, msgspec.Meta(ge=2, le=100)] = 4
     repeats: Annotated[int, msgspec.Meta(ge=1, le=100)] = 2  # of the split into folds
 
+    uses_quality = True
     gives_llr = True
 
     def train(self, inputs: Inputs, is_target: Mask) -> Model:
-        whole = Regression.of(inputs.scores, is_target, self.prior)
+        whole = Regression.of(np.column_stack([inputs.scores, inputs.quality]), is_target, self.prior)
         penalty, shared = self.regularised(whole, inputs)
         shared[-1] -= log_odds(self.prior)
         return {"shared": shared, "penalty": np.array(penalty)}
