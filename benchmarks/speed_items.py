@@ -249,7 +249,7 @@ def ubm(bench: Bench, components: int = 2048) -> Item:
 def gmm_scoring(bench: Bench) -> Item:
     background, backend = train_gmm(np.concatenate(bench.frames), 256, 1), bench.plan["gmm_mfcc"].build()
     system = Subsystem(backend, {}, {"ubm_mfcc": store_gmms({"u": background})}, [])
-    tests, others = bench.frames[::12], [frames for index, frames in enumerate(bench.frames) if index % 12]
+    tests, others = bench.frames[::4], [frames for index, frames in enumerate(bench.frames) if index % 4]
     sides = list(itertools.islice(itertools.cycle(others), MODELS + COHORT))
 
     def ours(jobs: int) -> Matrix:

@@ -153,7 +153,8 @@ class Recipe:
     def hanging(self, command, pattern=SHARD):
         """A run that is stuck in a job."""
         with self.started(command, f"hang 1 {pattern}") as process:
-            wait_until(Path(f"{self.log}.hanging").exists)
+            wait_until(lambda: Path(f"{self.log}.hanging").exists() or process.poll() is not None)
+            assert process.returncode is None, process.communicate()[0]
             yield process
 
     def scores(self, work=None):

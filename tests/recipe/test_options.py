@@ -115,9 +115,9 @@ def test_a_mistyped_condition_stops_the_run_before_any_work(recipe, tmp_path):
 
 
 def test_every_step_runs_alone_and_names_the_stage_that_it_lacks(recipe, tmp_path):
+    assert "is not a work folder" in recipe.step("score", work=tmp_path, status=2).output
     recipe.call([recipe.root / "local" / "prepare.py", recipe.corpus, tmp_path])
-    assert "run stage 0 first" in recipe.step("score", "--config", "tiny", work=tmp_path, status=2).output
-    recipe.step("make_cohort", work=tmp_path)
+    recipe.step("make_cohort", "--config", "tiny", work=tmp_path)
     for step, stage in zip(STEPS, [1, 3, 4, 6], strict=False):
         output = recipe.step("score", "--only", "vector", work=tmp_path, status=2).output
         assert f"is missing: run stage {stage} first" in output

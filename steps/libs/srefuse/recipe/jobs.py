@@ -74,14 +74,15 @@ class Jobs:
             raise
 
     def _launch(self, title: str, tasks: Sequence[Task], report: Callable[[int], object]) -> None:
-        if "JOB" in f"{self.work} {sys.executable} {LIBRARY}":
+        if "JOB" in f"{self.work} {sys.executable} {LIBRARY} {title}":
             raise InputError("a launcher replaces JOB wherever it stands: use folders without JOB in their names")
         count = min(self.count, len(tasks))
         logs = [self.logs / f"{title}.{job}.log" for job in range(1, count + 1)]
         for log in logs:
             log.unlink(missing_ok=True)
         listing = temporary_for(self.work / "tasks")  # only this run's jobs read this pickle, and it goes when they do
-        job = ["env", f"PYTHONPATH={LIBRARY.parent}", sys.executable, "-P", "-m", "srefuse.recipe.tasks", str(listing)]
+        paths = ":".join(filter(None, dict.fromkeys([str(LIBRARY.parent), *os.getenv("PYTHONPATH", "").split(":")])))
+        job = ["env", f"PYTHONPATH={paths}", sys.executable, "-P", "-m", "srefuse.recipe.tasks", str(listing)]
         command = [*shlex.split(self.launcher), f"JOB=1:{count}", f"{self.logs}/{title}.JOB.log"]
         try:
             listing.write_bytes(pickle.dumps(tasks))
