@@ -26,7 +26,6 @@ if TYPE_CHECKING:
 LOCAL = Path(__file__).resolve().parent
 LIBRARY = Path(srefuse.__file__).resolve().parent
 NAMED = ("demo", "librispeech", "sre04", "sre06")  # each is built by local/prepare_<name>.py
-ALWAYS_BUILT = ("sre04", "sre06")  # only a new search shows what has changed under the discs' roots
 
 
 def read_settings(work: Path) -> dict[str, Any]:
@@ -104,8 +103,7 @@ def build(name: str, folder: Path | None, out: Path, settings: dict[str, Any], i
 def is_built(name: str, folder: Path | None, out: Path, settings: dict[str, Any]) -> bool:
     record = stamps.load_record(out / ".built.json")
     return (
-        name not in ALWAYS_BUILT
-        and (record.get("builder"), record.get("settings")) == (name, stamps.digest([folder, settings]))
+        (record.get("builder"), record.get("settings")) == (name, stamps.digest([folder, settings]))
         and all(stamps.content_digest(Path(path)) == content for path, content in record["code"].items())
         and stamps.are_unchanged(record["inputs"])
         and record["contents"] == contents(out)

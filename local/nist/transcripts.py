@@ -31,11 +31,11 @@ def _timed(fields: list[str]) -> Iterator[tuple[str, Word]]:
 
 
 def _turn(fields: list[str]) -> Iterator[tuple[str, Word]]:
-    """Only the turn is timed, so its words share it by their lengths. Forced alignment then finds their edges."""
+    """Only the turn is timed, so its words share it by their lengths. A duration of 0 tells the aligner so."""
     first, last, channel, *_ = [*fields, "", ""]
     said = [word for word in fields[3:] if re.search(r"\w", word)]  # (( )) marks doubt
     start = parse_seconds(first)
     per_letter = (parse_seconds(last) - start) / max(sum(map(len, said)), 1)
     for word in said:
-        yield channel.rstrip(":"), (start, per_letter * len(word), word)
+        yield channel.rstrip(":"), (start + per_letter * len(word) / 2, 0.0, word)
         start += per_letter * len(word)

@@ -1,4 +1,4 @@
-"""MLLR transforms of a GMM's means, which need no words. The reference's gender is chosen by likelihood."""
+"""MLLR transforms of a GMM's means, which need no words. Of a UBM for each gender, the likelier is used."""
 
 from collections.abc import Callable
 
@@ -13,7 +13,7 @@ from srefuse.numerics.mllr import MllrEstimator
 class MllrGmm(Kind, frozen=True):
     features: Stream
     ubm: ModelOf
-    classes: Count  # Gaussians are grouped by their first cepstrum, which parts obstruents from the rest
+    classes: Count  # Gaussians are grouped by their first feature, the energy, which parts obstruents from the rest
     prior: Positive  # frames that hold each transform towards the identity
 
     def extractor(self, model: Model, models: Models) -> Callable[[Side], Array]:

@@ -60,6 +60,8 @@ def settings_class(package: str, kind: str) -> Any:
 
 def make_plan(config: Config, default: Config) -> Plan:
     """Tables that differ from the `default` configuration's are checked even if the run does not use them."""
+    from srefuse.recipe.fusion_tables import fusion_table
+
     sections: dict[str, str] = {}
     for section in STAGE_OF_SECTION:
         for name in config.get(section, {}):
@@ -67,6 +69,8 @@ def make_plan(config: Config, default: Config) -> Plan:
                 raise InputError(f"[{section}.{name}]: the name is taken, or is not made of letters, digits and _")
             sections[name] = section
     _check_changed_tables(config, default, sections)
+    for name in config["fusion"]:
+        fusion_table(config, name)
 
     plan: Plan = {}
 

@@ -4,6 +4,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cache, cached_property
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
@@ -69,10 +70,10 @@ def check_scores(work: Work, set_name: str, condition: str) -> Callable[[Path], 
 
 
 @cache
-def _key(path: Path):  # type: ignore[no-untyped-def]
-    from srefuse.files.scores import _read
+def _key(path: Path) -> Any:
+    from srefuse.files.scores import read_trial_list
 
-    return _read(path, "label")
+    return read_trial_list(path)
 
 
 def _encoded(names: list[str]) -> tuple[Array, Vector]:

@@ -191,7 +191,8 @@ class Work:
     def words(self, set_name: str) -> Artifact:
         def make(path: Path) -> Artifact:
             inputs = [path.with_name(table) for table in ("corpus.ctm", "text", "utt2dur", *AUDIO_TABLES)]
-            settings, code = self.config.get("words"), ["recipe.transcription"]
+            settings, code = self.config["words"], ["recipe.transcription"]
+            inputs += sorted(file for file in Path(settings["model"]).glob("*") if file.is_file())
             return Artifact(self, path, 2, "steps/transcribe.py", settings, code, inputs, read_ctm)
 
         return self.once(self.path / "data" / ("background" if set_name == CUTS else set_name) / "words.ctm", make)
