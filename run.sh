@@ -18,7 +18,7 @@ if stage 1 "VAD, cepstra, pitch and energy"; then
 fi
 
 if stage 2 "words, phone models, alignments and phone decoding"; then
-  [ ! -e "$steps/transcribe.py" ] || "$steps/transcribe.py" "$work"
+  "$steps/transcribe.py" "$work"
   "$steps/make_phones.py" "$work"
 fi
 
@@ -41,15 +41,15 @@ if stage 6 "enrol and score the vector subsystems"; then
 fi
 
 if stage 7 "PCA of the MLLR vectors"; then
-  [ ! -e "$steps/train_pca.py" ] || "$steps/train_pca.py" "$work"
+  "$steps/train_pca.py" "$work"
 fi
 
 if stage 8 "cluster the sides"; then
-  [ ! -e "$steps/cluster.py" ] || "$steps/cluster.py" "$work"
+  "$steps/cluster.py" "$work"
 fi
 
 if stage 9 "train the combiners on dev, and apply them"; then
-  [ ! -e "$steps/fuse.py" ] || "$steps/fuse.py" "$work"
+  "$steps/fuse.py" "$work"
 fi
 
 if stage 10 "metrics, plots, report and submissions"; then

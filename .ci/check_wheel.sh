@@ -17,7 +17,7 @@ if [ $# = 0 ]; then
 fi
 python3 -m pip install --quiet --no-compile "$1"
 
-small=(--set corpus.demo_scale=0.1 --conditions 1side-1side --systems "gmm_mfcc,svm_lpcc,logistic")
+small=(--set corpus.demo_scale=0.1 --conditions 1side-1side --systems "gmm_mfcc,svm_lpcc,primary")
 srefuse run "${small[@]}"
 work=work/demo/default
 scores=$work/exp/scores
