@@ -9,6 +9,7 @@ def speaker_parser(command: str, description: str | None, reads_audio: bool = Tr
     parser.add_argument("name", metavar="NAME", help="the speaker")
     if reads_audio:
         parser.add_argument("--channel", type=_channel, choices=["A", "B", "mix"], help="of stereo audio")
+        parser.add_argument("--condition", metavar="NAME", help="to calibrate as; by default the nearest in speech")
     return parser
 
 

@@ -11,7 +11,12 @@ def main(arguments: list[str]) -> None:
     parser.add_argument("audio", nargs="+", metavar="AUDIO")
     options = parser.parse(arguments)
     speaker = Verifier(options.model).enroll(
-        options.name, *options.audio, gender=options.gender, channel=options.channel, replace=options.replace
+        options.name,
+        *options.audio,
+        gender=options.gender,
+        channel=options.channel,
+        replace=options.replace,
+        condition=options.condition,
     )
     gender = "" if speaker.gender == "u" else f", gender {speaker.gender}"
     print(f"Enrolled {speaker.name}: {speaker.seconds:.1f} s of speech{gender}.")

@@ -18,7 +18,7 @@ def main(arguments: list[str]) -> int:
     options = parser.parse(arguments)
     costs = costs_of(options)
     try:
-        verdict = Verifier(options.model).verify(options.name, options.audio, costs, options.channel)
+        verdict = Verifier(options.model).verify(options.name, options.audio, costs, options.channel, options.condition)
     except (InputError, OSError):
         raise
     except Exception:  # Python's own status for a crash is 1, which would read as a rejection

@@ -59,9 +59,18 @@ class Verifier:
         self._extractors = _Extractors(self)
 
     def enroll(
-        self, name: str, *audio: Audio, gender: str | None = None, channel: str | None = None, replace: bool = False
+        self,
+        name: str,
+        *audio: Audio,
+        gender: str | None = None,
+        channel: str | None = None,
+        replace: bool = False,
+        condition: str | None = None,
     ) -> Speaker:
-        """Store a speaker from one or more recordings. The gender, which picks the cohort, is detected if not given."""
+        """Store a speaker from one or more recordings.
+
+        The gender, which picks the cohort, is detected if not given, and the condition follows the amount of speech.
+        """
         if not audio:
             raise InputError("enrolment needs at least one recording")
         if not replace:
@@ -70,9 +79,11 @@ class Verifier:
         seconds = sum(map(_speech_seconds, sides))
         self._require_speech(seconds, self.description.enrolment_seconds, "the enrolment")
         gender, kind = self._gender(gender, sides), _nearest(self.description.enrolment_seconds, seconds)
-        conditions = {name: c for name, c in self.description.conditions.items() if c.enrolment == kind}
+        if condition:
+            kind = _named(self.description.conditions, condition).enrolment
+        conditions = self._conditions(kind)
         arrays: Model = {}
-        for system in dict.fromkeys(system for condition in conditions.values() for system in condition.systems):
+        for system in dict.fromkeys(system for offered in conditions.values() for system in offered.systems):
             subsystem = self._subsystem(system)
             impostors = [self._impostors(system, gender, test) for test in subsystem.test_kinds]
             (arrays[f"model/{system}"],) = subsystem.enroll([Enrolment(sides, gender)], impostors)
@@ -82,18 +93,21 @@ class Verifier:
         self.store.add(speaker, replace)
         return speaker
 
-    def verify(self, name: str, audio: Audio, costs: Costs = NIST_COSTS, channel: str | None = None) -> Verdict:
+    def verify(
+        self,
+        name: str,
+        audio: Audio,
+        costs: Costs = NIST_COSTS,
+        channel: str | None = None,
+        condition: str | None = None,
+    ) -> Verdict:
         speaker, side = self.store.get(name), self._side(audio, channel)
         seconds = _speech_seconds(side)
         self._require_speech(seconds, self.description.test_seconds, "the test")
-        offered = {
-            name: self.description.test_seconds[condition.test]
-            for name, condition in self.description.conditions.items()
-            if condition.enrolment == speaker.kind
-        }
-        chosen = _nearest(offered, seconds)
-        condition, fuser = self.description.conditions[chosen], self._fuser(chosen)
-        scores = {system: self._score(system, speaker, side, condition.test) for system in condition.systems}
+        offered = self._conditions(speaker.kind)
+        chosen = condition or _nearest({n: self.description.test_seconds[c.test] for n, c in offered.items()}, seconds)
+        used, fuser = _named(offered, chosen), self._fuser(chosen)
+        scores = {system: self._score(system, speaker, side, used.test) for system in used.systems}
         inputs = {"scores": np.array([[scores.get(system, 0.0) for system in fuser.systems_]])}
         inputs |= _side_inputs(fuser, speaker, side)
         llr, parts = float(fuser.llr(**inputs)[0]), {}
@@ -112,6 +126,9 @@ class Verifier:
         """A node's own model, and those that it names."""
         node = self.description.nodes[name]
         return self._model(name) if node.trains else {}, {other: self._model(other) for other in node.models}
+
+    def _conditions(self, enrolment: str) -> dict[str, layout.Condition]:
+        return {name: found for name, found in self.description.conditions.items() if found.enrolment == enrolment}
 
     def _load_subsystem(self, name: str) -> Subsystem:
         return Subsystem(self.description.nodes[name].build(), *self.models_of(name), self.description.test_kinds)
@@ -188,6 +205,12 @@ class _Impostor:
 
 def _speech_seconds(side: Side) -> float:
     return math.exp(side["quality"][0])
+
+
+def _named(conditions: Mapping[str, layout.Condition], name: str) -> layout.Condition:
+    if name not in conditions:
+        raise unknown("condition for this speaker", name, conditions)
+    return conditions[name]
 
 
 def _nearest(typical: Mapping[str, float], seconds: float) -> str:

@@ -1,0 +1,119 @@
+from types import SimpleNamespace
+
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose
+
+from srefuse.backends._subsystem import Subsystem
+from srefuse.backends.base import Enrolment
+from srefuse.backends.cosine import Cosine
+from srefuse.backends.plda import Plda
+from srefuse.backends.projection_svms import ProjectionSvms
+from srefuse.backends.svm import Svm
+from srefuse.errors import InputError
+from srefuse.numerics.metrics import eer
+
+SHARED = {"vectors": "v", "transforms": ["center"], "norm": "none", "cohort_size": 50, "cohort_top": 5}
+SVM = {"cost": 1.0, "relative_cost": True, "target_weight": 500.0}
+
+
+class Side(dict):
+    gender, handset = "u", ""
+
+    def __init__(self, vector, speaker=""):
+        super().__init__(v=np.asarray(vector, np.float32))
+        self.speaker = speaker
+
+
+def speakers(seed, count):
+    """Four sides each. The first three dimensions hold a channel that is far stronger than the speaker."""
+    rng = np.random.default_rng(seed)
+    spread = np.where(np.arange(30) < 3, 8, 0.5)
+    means = rng.normal(size=(count, 30))
+    return [
+        [Side(mean + spread * rng.normal(size=30), f"{seed}-{n}") for _ in range(4)] for n, mean in enumerate(means)
+    ]
+
+
+BACKGROUND, TESTED = speakers(0, 60), speakers(1, 25)
+IMPOSTORS = [sides[1] for sides in BACKGROUND]
+TESTS = [sides[3] for sides in TESTED]
+
+
+def trained(backend):
+    model = backend.train(SimpleNamespace(sides=[side for sides in BACKGROUND for side in sides]))
+    return Subsystem(backend, model, {}, ["test"])
+
+
+def scores_of(subsystem, enrolled=TESTED, tests=TESTS):
+    impostors = [[side for side in IMPOSTORS if subsystem.backend.is_impostor(side.speaker)]]
+    models = subsystem.enroll([Enrolment(sides[:2], "u") for sides in enrolled], impostors)
+    cohort = subsystem.enroll([Enrolment(sides[:1], "u", sides[0].speaker) for sides in BACKGROUND], impostors)
+    return subsystem.score([(models, cohort)], tests, "u", "test")[0]
+
+
+def error(backend):
+    return eer(scores_of(trained(backend)).ravel(), np.eye(len(TESTED), dtype=bool).ravel())
+
+
+@pytest.mark.parametrize("transform", ["nap:3", "wccn:6", "lda:20", "residual:3", "whiten:30", "variance", "rank"])
+def test_transforms_undo_a_strong_channel(transform):
+    transforms = [transform, "center"]
+    assert error(Cosine(**SHARED | {"transforms": transforms})) < 5 < 20 < error(Cosine(**SHARED))
+
+
+BACKENDS = [
+    Cosine(**SHARED | {"transforms": ["center", "nap:3"], "norm": "as"}),
+    Plda(**SHARED | {"norm": "s"}, shrinkage=0.01),
+    Svm(**SHARED | {"transforms": ["variance"], "norm": "zt"}, **SVM),
+    ProjectionSvms(**SHARED | {"vectors": ["v"], "transforms": ["variance"], "norm": "t"}, **SVM, axes=15),
+]
+
+
+@pytest.mark.parametrize("backend", BACKENDS, ids=lambda backend: type(backend).__name__)
+def test_a_score_separates_speakers_and_depends_on_no_other_trial(backend):
+    assert error(backend) < 8
+    subsystem = trained(backend)
+    assert_allclose(scores_of(subsystem, TESTED[4:5], TESTS[7:8])[0, 0], scores_of(subsystem)[4, 7], atol=5e-3)
+
+
+@pytest.mark.parametrize("backend", BACKENDS, ids=lambda backend: type(backend).__name__)
+def test_a_side_without_a_vector_gives_no_evidence(backend):
+    subsystem, empty = trained(backend), Side([])
+    scores = scores_of(subsystem, [[empty], [empty, TESTED[0][0]]], [empty, TESTS[0]])
+    assert (scores != 0).tolist() == [[False, False], [False, True]]
+    assert scores_of(subsystem, [[empty]], [empty]).tolist() == [[0]]
+
+
+@pytest.mark.parametrize("norm", ["z", "t", "zt", "s", "as"])
+def test_normalisations_match_their_definitions(norm):
+    scorer = trained(Cosine(**SHARED)).scorer
+    (model,) = scorer.enroll([Enrolment(TESTED[0][:2], "u")])
+    cohort = scorer.enroll([Enrolment(sides[:1], "u") for sides in BACKGROUND])
+
+    def standardised(score, others):
+        others = np.sort(others)[-5:] if norm == "as" else others
+        return (score - np.mean(others)) / np.std(others)
+
+    def raw(model, tests):
+        return scorer.score([model], tests, "u")[0]
+
+    score, against = raw(model, TESTS[:1])[0], [raw(member, TESTS[:1])[0] for member in cohort]
+    z, t = standardised(score, raw(model, IMPOSTORS)), standardised(score, against)
+    z_cohort = [standardised(against[n], np.delete(raw(member, IMPOSTORS), n)) for n, member in enumerate(cohort)]
+    expected = {"z": z, "t": t, "zt": standardised(z, z_cohort)}.get(norm, (z + t) / 2)
+    assert scores_of(trained(Cosine(**SHARED | {"norm": norm})))[0, 0] == pytest.approx(expected, abs=1e-3)
+
+
+def test_an_svm_never_has_its_own_speaker_among_its_negatives():
+    backend = Svm(**SHARED | {"transforms": []}, cost=0.1, relative_cost=False, target_weight=500.0)
+    sides = BACKGROUND[0]
+    (model,) = trained(backend).scorer.enroll([Enrolment(sides[:1], "u", sides[0].speaker)])
+    without = backend.train(SimpleNamespace(sides=[side for others in BACKGROUND[1:] for side in others]))
+    assert_allclose(model, backend.scorer(without, {}).enroll([Enrolment(sides[:1], "u")])[0], atol=0.01)
+
+
+@pytest.mark.parametrize(("name", "hint"), [("napp:3", "'nap'"), ("nap", "nap:40"), ("center:2", "as 'center'")])
+def test_a_mistyped_transform_is_explained(name, hint):
+    with pytest.raises(InputError, match=hint):
+        Cosine(**SHARED | {"transforms": [name]})
