@@ -13,8 +13,9 @@ class InputError(ValueError):
 def unknown(what: str, name: str, known: Iterable[str]) -> InputError:
     """The error for a mistyped name, with the nearest right one."""
     names = sorted(known)
-    close = difflib.get_close_matches(name.lower(), names, n=1)
-    hint = f"did you mean '{close[0]}'?" if close else f"choose from: {', '.join(names)}"
+    spellings = {known.lower(): known for known in names}
+    close = difflib.get_close_matches(name.lower(), spellings, n=1)
+    hint = f"did you mean '{spellings[close[0]]}'?" if close else f"choose from: {', '.join(names)}"
     return InputError(f"unknown {what} '{name}'; {hint}")
 
 

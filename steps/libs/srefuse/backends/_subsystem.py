@@ -12,7 +12,7 @@ MIN_COHORT = 3  # scores; fewer say nothing of a spread
 
 
 class Subsystem:
-    """An enrolled speaker is one vector: [mean, deviation] of its impostor scores for each test kind, then its model."""
+    """An enrolled speaker is one vector: [mean, deviation] of its impostor scores a test kind, then its model."""
 
     def __init__(self, backend: Backend, model: Model, models: Models, test_kinds: Sequence[str]) -> None:
         self.backend, self.scorer = backend, backend.scorer(model, models)

@@ -58,7 +58,7 @@ def dct_basis(length: int, count: int) -> Matrix:
 
 
 def filterbank_cepstra(power: Matrix, bank: Matrix, count: int, root: float = 0) -> Matrix:
-    """c0 to c[count]. A `root` above 0 takes the place of the logarithm, which makes much of the noise in quiet bands."""
+    """c0 to c[count]. A `root` above 0 replaces the logarithm, which magnifies the noise in quiet bands."""
     energies = power @ bank
     np.maximum(energies, POWER_FLOOR, out=energies)
     if root:  # a channel's gains would now scale the features, where no mean removal could undo them

@@ -97,7 +97,7 @@ class Work:
         return self.config["sets"]
 
     def conditions(self, set_name: str) -> list[str]:
-        """The set's conditions that the run has. `dev` keeps them all if it lacks a chosen one, to offer the nearest."""
+        """Those of the set that the run has. `dev` keeps them all if it lacks a chosen one, to offer the nearest."""
         chosen, own = self.config["conditions"], self.data(set_name).conditions
         known = {
             condition for name in ("dev", "eval") if self.has_set(name) for condition in self.data(name).conditions
