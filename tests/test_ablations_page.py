@@ -68,10 +68,10 @@ def test_own_features_vectors_and_scores_join_the_fusion(recipe):
 
 
 def test_a_new_front_end_and_combiner(recipe):
-    recipe("root_cepstra")
+    recipe("inverse_mel")
     rates = {row["system"]: float(row["eer"]) for row in table(recipe.work / "exp/results.tsv") if row["set"] == "dev"}
     assert rates["best_few"] == rates["svm_mfcc"] < 45
-    assert 'kind = "root_cepstra"' in (recipe.work / "config.toml").read_text()
+    assert 'kind = "inverse_mel"' in (recipe.work / "config.toml").read_text()
 
     # IIR06's Table 2, from the records by hand
     work = Work(recipe.work)
@@ -96,13 +96,13 @@ def test_each_variant_computes_only_what_it_changes(recipe):
     config = (recipe.work / "config.toml").read_text()
     output = recipe("srefuse ablate")
     made = dict(re.findall(r"^Variant (\w+)\n((?:  .*\n)*)", output, re.MULTILINE))
-    assert "training ubm_mfcc" in made["small_ubm"] and "svm" not in made["small_ubm"]
-    assert not any("extracting" in made[name] for name in ("small_ubm", "s_norm", "no_mllr"))
-    assert made["no_mllr"].split()[:3] == ["training", "2", "combiners"]
+    assert "training ubm_mfcc" in made["small_ubm"] and not re.search("svm|glds|extracting.* mfcc", made["small_ubm"])
+    assert not any("extracting" in made[name] for name in ("s_norm", "no_gmm"))
+    assert made["no_gmm"].split()[:3] == ["training", "2", "combiners"]
 
     folder = recipe.work / "ablations/ablation"
     audio = next((recipe.work / "corpus/audio").iterdir())
-    assert audio.samefile(folder / "no_mllr/corpus/audio" / audio.name)
+    assert audio.samefile(folder / "no_gmm/corpus/audio" / audio.name)
     assert (recipe.work / "config.toml").read_text() == config and not list(folder.glob("*/exp/scores/*/eval"))
 
     rows = table(folder / "ablation.tsv")
@@ -112,6 +112,6 @@ def test_each_variant_computes_only_what_it_changes(recipe):
     }
     primary = {row["variant"]: row for row in rows if row["system"] == "primary"}
     assert primary.keys() == made.keys() and float(primary["cepstral_clusters"]["delta_eer_high"]) == 0
-    difference = float(primary["no_mllr"]["min_dcf"]) - float(primary["base"]["min_dcf"])
-    assert float(primary["no_mllr"]["delta_min_dcf"]) == pytest.approx(difference, abs=1e-5)
+    difference = float(primary["no_gmm"]["min_dcf"]) - float(primary["base"]["min_dcf"])
+    assert float(primary["no_gmm"]["delta_min_dcf"]) == pytest.approx(difference, abs=1e-5)
     assert "demonstration, not accuracy" in output

@@ -56,7 +56,9 @@ class Generated:
             "subsystems": list(SYSTEMS),
             "systems": {n: {"kind": "scores", "path": files.format(name=n) + ".{condition}"} for n in SYSTEMS},
             "features": {"quality": {"kind": "external", "scp": files.format(name="quality") + ".scp"}},
-            "vectors": {"mllr": {"kind": "external", "scp": files.format(name="vectors") + ".scp"}},
+            "side_information": ["quality"],
+            "projections": {"mllr_pca": {"vectors": "own"}},
+            "vectors": {"own": {"kind": "external", "scp": files.format(name="vectors") + ".scp"}},
             "report": {"page": False, "draws": 200},
         }
         first = {"combiners": ["primary"], "fusion": {"primary": {"penalties": [0.02]}}}

@@ -59,13 +59,13 @@ def test_subsets_other_costs_and_the_demonstration_label(generated):
     chosen = np.char.endswith(tests, "5")
     (generated.data / "eval/trial_subsets").mkdir()
     lines = "".join(f"{model} {test}\n" for model, test in zip(models[chosen], tests[chosen], strict=True))
-    (generated.data / "eval/trial_subsets/1side-1side.common").write_text(lines)
+    (generated.data / "eval/trial_subsets/1side-1side.common.v2").write_text(lines)
     (generated.data / "notes.txt").write_text("dev: 16 speakers\nThese are a demonstration, not accuracy.\n")
     text = summary(generated.report("report.target_prior=0.2", "conditions=1side-1side"))
     expected = evaluate(generated.scores("snerf")[chosen], is_target[chosen], Costs(10, 1, 0.2))
-    (row,) = generated.table("subsets", system="snerf", trials="common")
+    (row,) = generated.table("subsets", system="snerf", trials="common.v2")
     assert list(expected[:4]) == numbers(row, "targets", "nontargets", "eer", "min_dcf")
-    assert "on eval, common trials" in text and "not accuracy" in text and "16 speakers" not in text
+    assert "on eval, common.v2 trials" in text and "not accuracy" in text and "16 speakers" not in text
 
 
 def test_only_what_a_change_touches_is_made_again(generated):

@@ -36,7 +36,7 @@ def test_one_subsystem_and_two_speakers_on_dev_alone(tiny):
     tiny.report("report.page=true", "sets=dev", "subsystems=snerf", "combiners=[]", "conditions=3side-1side")
     assert [(row["system"], row["set"], row["targets"]) for row in tiny.table("results")] == [("snerf", "dev", "10")]
     page = (tiny.exp / "report.html").read_text(encoding="utf-8")
-    assert "snerf on dev, 3side-1side" in page and 'id="classes"' not in page
+    assert "snerf on dev, 3side-1side" in page and 'id="classes"' not in page and "only 2 speakers" in page
 
     if not (browser := shutil.which("chromium") or shutil.which("chromium-browser")):
         pytest.skip("needs Chromium to try the page's menus")

@@ -22,6 +22,7 @@ KEYS = ("eer", "min_dcf")
 FOR_CHOOSING = {
     "sets": ["dev"],
     "combiners": ["primary"],
+    "side_information": [],
     "defaults": {"fusion": {"out_of_fold": True}},
     "report": {"page": False},
 }

@@ -83,8 +83,9 @@ def significance_table(results: Results) -> Table:
                 tests = _tests(systems[name], systems[baseline])
                 rows += [{"combiner": name, **place._asdict(), **row} for row in tests]
     note = (
-        "Each system decides at its own minimum DCF. p is McNemar's exact test, which takes the trials as independent; "
-        "the intervals draw speakers, and are the stricter check. Neither allows for the number of rows."
+        "Each system decides at its own minimum DCF, so fewer misses may be paid for in false alarms: Δ minDCF is the "
+        "net. p is McNemar's exact test, which takes the trials as independent. The intervals draw speakers, and are "
+        "the stricter check. Neither allows for the number of rows."
     )
     return Table("sri_significance", "Misses and false alarms against the perceptron", rows, note, Place._fields)
 

@@ -100,6 +100,7 @@ def _page(results: Results, sections: list[Section], cautions: list[str]) -> str
         warning=notes.demonstration_warning(work),
         headline=Table("headline", title, [figures(measured) | {"cllr": metrics.cllr}]),
         cautions=list(dict.fromkeys([notes.dev_caution(work), *cautions])),
+        system_cautions=notes.system_cautions(work),
         data_notes=notes.data_notes(work),
         configuration=tomli_w.dumps(work.config),
         file_of=file_of,

@@ -70,7 +70,9 @@ def trial_lists(work: Work) -> list[tuple[str, str]]:
 @cache
 def subset_files(work: Work, set_name: str, condition: str) -> list[Path]:
     data = work.data(set_name)
-    return [path for path in listed_files(data.path / "trial_subsets") if path.name.rpartition(".")[0] == condition]
+    longer = tuple(f"{name}." for name in data.conditions if name.startswith(f"{condition}."))
+    files = listed_files(data.path / "trial_subsets")
+    return [path for path in files if path.name.startswith(f"{condition}.") and not path.name.startswith(longer)]
 
 
 @cache
@@ -203,8 +205,9 @@ def _parts(trials: TrialList, with_tuning_half: bool) -> Iterator[tuple[str, Mas
         with gathering(None) as problems:
             members = {tuple(fields[:2]) for _, fields in read_rows(path, problems)}
         pairs = zip(listed.model_names[listed.models].tolist(), listed.test_names[listed.tests].tolist(), strict=True)
-        if (name := path.name.rpartition(".")[2]) not in (WHOLE, TUNING_HALF):
-            yield name, is_known & np.array([pair in members for pair in pairs])
+        name = path.name.removeprefix(f"{trials.condition}.")
+        is_member = np.array([pair in members for pair in pairs])
+        yield path.name if name in (WHOLE, TUNING_HALF) else name, is_known & is_member
     if with_tuning_half:
         training, tuning = trials.halves(split=True)
         if training is not tuning:

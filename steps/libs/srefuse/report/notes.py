@@ -9,6 +9,7 @@ from srefuse.report.results import Place, Results
 from srefuse.report.submissions import possible_submissions, wanted_submissions
 
 DEMONSTRATION = "not accuracy"  # a corpus whose notes say so has that line shown above every result
+FEW_SPEAKERS = 10
 WORD_KIND = "srefuse.kinds.word_ngram"
 
 
@@ -27,6 +28,14 @@ def dev_caution(work: Work) -> str:
     return text + f" The exceptions are {', '.join(held_out)}, scored out of fold." * bool(held_out)
 
 
+def system_cautions(work: Work) -> dict[str, str]:
+    return {
+        node.name: f"On read or prompted speech, {node.name} partly measures the book or prompt, not the speaker."
+        for node in work.systems()
+        if any(work.plan[stream].module == WORD_KIND for stream in node.streams if stream in work.plan)
+    }
+
+
 def cautions(results: Results, silent_sides: int) -> Iterator[str]:
     work = results.work
     if results.focus.set == "dev":
@@ -41,9 +50,9 @@ def cautions(results: Results, silent_sides: int) -> Iterator[str]:
     halved = {place.condition for place in results.at if place.trials == TUNING_HALF}
     if is_split and (whole := sorted(set(trained_on(work).values()) - halved)):
         yield f"dev has too few speakers to split in {', '.join(whole)}, so all of it both trains and tunes."
-    for node in work.systems():
-        if any(work.plan[stream].module == WORD_KIND for stream in node.streams if stream in work.plan):
-            yield f"On read or prompted speech, {node.name} partly measures the book or prompt, not the speaker."
+    if (speakers := len(set(work.data(results.focus.set).speaker.values()))) < FEW_SPEAKERS:
+        yield f"{results.focus.set} has only {speakers} speakers, too few for the intervals to be trusted."
+    yield from system_cautions(work).values()
     if silent_sides:
         yield f"{silent_sides} side(s) have no speech, and give no evidence: see report/no_speech.tsv."
     if missing := sorted(wanted_submissions(results).keys() - possible_submissions(results).keys()):

@@ -120,6 +120,7 @@ def scatter(points: Matrix, colourings: Mapping[str, Sequence[str]]) -> Figure:
             colour = COLOURS[number % len(COLOURS)]
             plot.plot(*points[groups == number].T, marker, label=name, color=colour, alpha=0.65, ms=3.5, mew=0)
         plot.set(title=title, xlabel="first component", ylabel="second component")
+        plot.tick_params(labelleft=False, labelbottom=False)  # the units mean nothing
         _legend(plot, "best")
     return figure
 
