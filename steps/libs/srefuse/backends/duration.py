@@ -10,7 +10,7 @@ from typing import ClassVar, Literal, NamedTuple
 import numpy as np
 from scipy.sparse import csr_array
 
-from srefuse.arrays import Mask, Matrix, Model, Vector
+from srefuse.arrays import Array, Mask, Matrix, Model, Vector
 from srefuse.backends.base import Backend, Enrolment
 from srefuse.kinds._alignment import PHONES, Alignment
 from srefuse.kinds.base import Count, Models, Positive, Side, Stream, Training
@@ -99,15 +99,18 @@ class Duration(Backend, frozen=True):
 
 
 class DurationScorer:
-    """A speaker's model holds, for each unit in turn, its number of examples and then its means' offsets."""
+    """A speaker's model holds, for each component of each unit, its count of examples and then its mean's offset.
+
+    Weights are adapted too: components sit on whole numbers of frames, so their weights say more than their means.
+    """
 
     def __init__(self, settings: Duration, model: Model) -> None:
         self.settings, self.size = settings, 0
         self.units: dict[int, tuple[Gmm, slice]] = {}
         for key in model["keys"].tolist():
             gmm = Gmm(model[str(key)][:, 0], *np.hsplit(model[str(key)][:, 1:], 2))
-            self.units[key] = gmm, slice(self.size, self.size + 1 + gmm.means.size)
-            self.size += 1 + gmm.means.size
+            self.units[key] = gmm, slice(self.size, self.size + gmm.weights.size + gmm.means.size)
+            self.size = self.units[key][1].stop
 
     def enroll(self, enrolments: Sequence[Enrolment]) -> list[Vector]:
         speakers = np.zeros((len(enrolments), self.size), np.float32)
@@ -127,7 +130,7 @@ class DurationScorer:
                 copies = Gmm(*(np.concatenate([field] * len(owners)) for field in gmm.to_model().values()))
                 moments = moments.reshape(len(copies.weights), -1)
                 offsets = copies.mean_offsets(moments[:, 0], moments[:, 1:], self.settings.relevance)
-                speakers[owners, columns] = np.column_stack([seen, offsets.reshape(len(owners), -1)])
+                speakers[owners, columns] = np.column_stack([moments[:, 0], offsets]).reshape(len(owners), -1)
                 has_evidence[owners[seen >= self.settings.min_enrolment]] = True
         return [speaker if usable else speaker[:0] for speaker, usable in zip(speakers, has_evidence, strict=True)]
 
@@ -145,19 +148,25 @@ class DurationScorer:
             for key, first in ((unit, 0), (-unit, np.searchsorted(distinct[:, 0], 1))):
                 if key in self.units and first < len(distinct):
                     gmm, columns = self.units[key]
-                    adapted = np.flatnonzero(speakers[:, columns.start] >= self.settings.min_enrolment)
-                    offsets = speakers[adapted, columns][:, 1:].reshape(-1, *gmm.means.shape)
+                    adapted, bank = self._bank(gmm, speakers[:, columns].reshape(len(models), len(gmm.weights), -1))
                     if len(adapted):
                         values = _logs(distinct[first:, 1:])
-                        ratios[first:, adapted] = frame_log_ratios(
-                            gmm, model_bank(list(offsets)), values, len(gmm.weights)
-                        )
+                        ratios[first:, adapted] = frame_log_ratios(gmm, bank, values, len(gmm.weights))
                         is_scored[first:, adapted] = 1
             owners, row = np.unique(group.owner, return_inverse=True)
             counts = csr_array((np.ones(len(row), np.float32), (row, which.ravel())))
             totals[owners] += counts @ ratios
             scored[owners] += counts @ is_scored
         return (totals / np.where(scored > 0, scored, np.nan)).T
+
+    def _bank(self, gmm: Gmm, speakers: Array) -> tuple[Vector, Array]:
+        """Which speakers have a model of the unit, and those models as `frame_log_ratios` takes them."""
+        adapted = np.flatnonzero(speakers[:, :, 0].sum(axis=1).round() >= self.settings.min_enrolment)
+        counts, prior = speakers[adapted, :, 0], self.settings.relevance * len(gmm.weights)
+        weights = (counts + prior * gmm.weights) / (counts.sum(axis=1, keepdims=True) + prior)
+        bank = model_bank(list(speakers[:, :, 1:]))[:, adapted]
+        bank[:, :, -2] += np.log(weights / gmm.weights).T
+        return adapted, bank
 
 
 def _logs(frames: Matrix) -> Matrix:

@@ -18,14 +18,14 @@ EDGE_FRAMES = 3  # by which two front ends may differ in a side's length
 
 
 def standard_features(samples: Vector) -> Matrix:
-    """Rich enough to predict the usual front ends: 20 cepstra with their slopes, normalised over speech, and a 1."""
+    """Rich enough to predict the usual front ends: 20 cepstra with their slopes, normalised in two ways, and a 1."""
     speech = vad.speech_frames(vad.frame_levels(samples), margin=3, depth=35, contrast=0)
     if not speech.any():
         return np.zeros((0, 0), np.float32)
     bank = cepstra.filterbank(27, 100, RATE / 2 - 200, True)
     frames = trajectories.with_deltas(cepstra.filterbank_cepstra(cepstra.power_spectrum(samples), bank, 19), 2, 2)
-    normalised = trajectories.normalise(frames, frames[speech], mean=True, variance=True)
-    return np.column_stack([normalised, np.ones(len(frames), np.float32)])
+    normalised = [trajectories.normalise(frames, frames[speech], True, variance) for variance in (False, True)]
+    return np.column_stack([*normalised, np.ones(len(frames), np.float32)])
 
 
 def front_end_like(stream: str, sides: Sequence[Side]) -> Callable[[Vector], Matrix]:
@@ -42,7 +42,9 @@ def front_end_like(stream: str, sides: Sequence[Side]) -> Callable[[Vector], Mat
             outputs.append(wanted[:length])
     if not inputs:
         raise InputError(f"no background side has speech in '{stream}'")
-    weights = np.linalg.lstsq(np.concatenate(inputs), np.concatenate(outputs))[0].astype(np.float32)
+    known = np.concatenate(inputs, dtype=np.float64)
+    ridge = np.eye(known.shape[1])  # over few sides, the two normalisations are nearly the same
+    weights = np.linalg.solve(known.T @ known + ridge, known.T @ np.concatenate(outputs)).astype(np.float32)
 
     def features(samples: Vector) -> Matrix:
         standard = standard_features(samples)

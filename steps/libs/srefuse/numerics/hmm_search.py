@@ -14,7 +14,9 @@ from numba import njit
 from srefuse.arrays import Matrix, Vector
 
 STATES = 3  # of a phone; phone p has the states 3p, 3p + 1 and 3p + 2
-REACH = 32  # words on either side of the best path that stay alive, where times do not narrow the band further
+# Where words have no times, the band follows the best path. That runs ahead where a transcript is garbled, so a word
+# behind it stays alive until its path is BEAM nats worse.
+WORDS_BEHIND, WORDS_AHEAD, BEAM = 128, 32, 3000.0
 
 # In nats. Noise explains a frame a little worse than the best state does, so it wins only where no word fits.
 NOISE_FRAME_COST = 7.0
@@ -93,7 +95,7 @@ def _best_path(
     likelihoods: Matrix, log_stay: Vector, log_leave: Vector, graph: Graph, lowest: Vector, highest: Vector, last: int
 ) -> Path:
     first_chain = np.searchsorted(graph.source, np.arange(last + 2))
-    width = min(int((highest - lowest).max()), 2 * REACH) + 1
+    width = min(int((highest - lowest).max()), WORDS_BEHIND + WORDS_AHEAD) + 1
     # For each frame and live junction: the chain that reached it best, and the frame at which that was entered.
     links = np.empty((len(likelihoods) + 1, width, 2), np.int32)
     model = (
@@ -131,12 +133,14 @@ def _forward(
     arrival = np.full(junctions + 1, -np.inf)
     via, since = np.zeros(junctions + 1, np.int64), np.zeros(junctions + 1, np.int64)
     arrival[0] = 0
-    low = best = 0
+    low = high = best = 0
     for t in range(frames + 1):
         old_low = low
         if t < frames:
-            low = min(max(low, lowest[t], best - REACH), highest[t])
-            high = min(highest[t], low + width - 1)
+            while low < best - WORDS_AHEAD and (low < best - WORDS_BEHIND or arrival[low] < arrival[best] - BEAM):
+                low += 1
+            low = min(max(low, lowest[t]), highest[t])
+            high = min(max(high, max(low, best) + WORDS_AHEAD), highest[t], low + width - 1)
         else:
             low = high = junctions - 1
         for j in range(old_low, high):
