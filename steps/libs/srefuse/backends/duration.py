@@ -108,7 +108,8 @@ class DurationScorer:
         self.settings, self.size = settings, 0
         self.units: dict[int, tuple[Gmm, slice]] = {}
         for key in model["keys"].tolist():
-            gmm = Gmm(model[str(key)][:, 0], *np.hsplit(model[str(key)][:, 1:], 2))
+            means, variances = np.hsplit(model[str(key)][:, 1:], 2)
+            gmm = Gmm(model[str(key)][:, 0], means, variances)
             self.units[key] = gmm, slice(self.size, self.size + gmm.weights.size + gmm.means.size)
             self.size = self.units[key][1].stop
 
@@ -127,7 +128,9 @@ class DurationScorer:
                 owners, starts, seen = np.unique(examples.owner, return_index=True, return_counts=True)
                 moments = np.add.reduceat(posteriors[:, :, None] * expanded[:, None, : 1 + gmm.means.shape[1]], starts)
                 # The speakers' components stand end to end, so that one call adapts them all.
-                copies = Gmm(*(np.concatenate([field] * len(owners)) for field in gmm.to_model().values()))
+                copies = Gmm.from_model(
+                    {name: np.concatenate([part] * len(owners)) for name, part in gmm.to_model().items()}
+                )
                 moments = moments.reshape(len(copies.weights), -1)
                 offsets = copies.mean_offsets(moments[:, 0], moments[:, 1:], self.settings.relevance)
                 speakers[owners, columns] = np.column_stack([moments[:, 0], offsets]).reshape(len(owners), -1)

@@ -82,9 +82,16 @@ class PhoneModels:
     def split(self, size: int) -> "PhoneModels":
         """Mix up to `size` Gaussians a state, at most twice as many."""
         rng = np.random.default_rng(size)
-        fields = (np.split(field, len(self.stay)) for field in self.gaussians.to_model().values())
-        states = [Gmm(*state).split(size, rng).to_model().values() for state in zip(*fields, strict=True)]
-        return PhoneModels(Gmm(*map(np.concatenate, zip(*states, strict=True))), self.stay)
+        old = self.gaussians
+        rows = np.arange(len(old.weights)).reshape(len(self.stay), -1)
+        states = [Gmm(old.weights[own], old.means[own], old.variances[own]).split(size, rng) for own in rows]
+        return PhoneModels(end_to_end(states), self.stay)
+
+
+def end_to_end(gmms: Sequence[Gmm]) -> Gmm:
+    """All their Gaussians, with the weights that they have."""
+    models = [gmm.to_model() for gmm in gmms]
+    return Gmm.from_model({name: np.concatenate([model[name] for model in models]) for name in models[0]})
 
 
 def spread_evenly(spans: Iterable[tuple[int, int, Sequence[int]]], frames: int) -> Vector:
