@@ -57,7 +57,7 @@ def in_jobs(jobs: int, function: Callable[[int], Any], count: int = CORES) -> li
         return list(map(function, range(count)))
     _work[:] = [function]
     with multiprocessing.get_context("fork").Pool(jobs) as pool:
-        return pool.map(_do, range(count), 1)
+        return pool.map(_do, range(count))
 
 
 def _do(index: int) -> Any:
@@ -288,9 +288,9 @@ def gmm_scoring(bench: Bench) -> Item:
 def svm(bench: Bench) -> Item:
     """Both are handed the background's kernel matrix, and end with one vector a model."""
     size, frames = min(round(4000 * bench.hours), 8000), np.concatenate(bench.frames)
-    starts = np.linspace(0, len(frames) - 300, size + MODELS).astype(int)
-    order = np.random.default_rng(0).permutation(len(starts))
-    vectors = np.array(in_jobs(CORES, lambda index: cubic_mean(frames[starts[index] :][:300]), len(starts)))[order]
+    split = len(frames) * 4 // 5  # the background's stretches overlap each other, but none of the speakers'
+    starts = np.append(np.linspace(split, len(frames) - 300, MODELS), np.linspace(0, split - 300, size)).astype(int)
+    vectors = np.array(in_jobs(CORES, lambda index: cubic_mean(frames[starts[index] :][:300]), len(starts)))
     vectors = (vectors - vectors.mean(axis=0)) / np.sqrt(cubic_mean(frames[::10] ** 2))
     speakers, background = vectors[:MODELS], vectors[MODELS:]
     gram, backend = background @ background.T, bench.plan["svm_mfcc"].build()

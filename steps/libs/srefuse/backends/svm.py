@@ -15,6 +15,8 @@ from srefuse.errors import InputError
 from srefuse.kinds.base import Models, Positive, Side, Training
 from srefuse.numerics.sparse import inner_products
 
+SPARSE_SHARE = 0.03  # of support vectors, below which a sparse product beats BLAS
+
 
 class Svm(VectorBackend, frozen=True):
     cost: Positive
@@ -71,7 +73,8 @@ class SvmScorer:
                     dual[len(gram) :] @ own,
                     bias,
                 )
-        models[:, :-1] += coefficients @ background
+        has_few_supports = isinstance(background, np.ndarray) and np.mean(coefficients != 0) < SPARSE_SHARE
+        models[:, :-1] += (csr_array(coefficients) if has_few_supports else coefficients) @ background
         return [model if rows.stop > rows.start else NO_MODEL for model, rows in zip(models, slices, strict=True)]
 
     def score(self, models: Sequence[Vector], tests: Sequence[Side], gender: str) -> Matrix:

@@ -112,10 +112,12 @@ def decode(file: IO[bytes], channel: str | None) -> Vector:
 
             resampler = soxr.ResampleStream(sound.samplerate, RATE, 1)
         pieces, frames = [np.empty(0, np.float32)], 0
-        while len(block := sound.read(min(BLOCK, sound.frames - frames), "float32", always_2d=True)):
+        is_16_bit = sound.subtype == "PCM_16"  # which numpy scales faster than libsndfile does
+        stored = "int16" if is_16_bit else "float32"
+        while len(block := sound.read(min(BLOCK, sound.frames - frames), stored, always_2d=True)):
             frames += len(block)
-            mono = _mono(block, channel)
-            if not np.isfinite(mono).all():
+            mono = _mono(block * np.float32(2**-15) if is_16_bit else block, channel)
+            if not is_16_bit and not np.isfinite(mono).all():
                 raise InputError("it holds samples that are not numbers")
             pieces.append(resampler.resample_chunk(mono) if resampler else mono)
         if frames < sound.frames:

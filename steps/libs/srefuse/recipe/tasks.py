@@ -1,5 +1,6 @@
 """A task: one call that fills one folder. Run as a program, this module is one job of a cluster's array."""
 
+import ctypes
 import os
 import pickle
 import shutil
@@ -17,6 +18,7 @@ from srefuse.errors import run_program
 from srefuse.files.models import save_model
 
 RESULT = "result.npz"
+M_TRIM_THRESHOLD, M_MMAP_THRESHOLD = -1, -3
 
 
 class Task(NamedTuple):
@@ -59,6 +61,10 @@ def use_one_thread() -> None:
         os.environ[f"{library}_NUM_THREADS"] = "1"
     os.environ["VECLIB_MAXIMUM_THREADS"] = "1"
     threadpool_limits(1)
+    if mallopt := getattr(ctypes.CDLL(None), "mallopt", None):
+        # glibc would hand each side's arrays back to the system, and the next side would fault them in again.
+        mallopt(M_MMAP_THRESHOLD, 32 << 20)
+        mallopt(M_TRIM_THRESHOLD, 128 << 20)
 
 
 def main() -> None:
