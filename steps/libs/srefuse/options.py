@@ -10,7 +10,8 @@ from srefuse.errors import unknown
 class Parser(argparse.ArgumentParser):
     def __init__(self, *args: Any, **kwargs: Any) -> None:
         kwargs.setdefault("formatter_class", argparse.RawDescriptionHelpFormatter)
-        super().__init__(*args, allow_abbrev=False, **kwargs)
+        kwargs["allow_abbrev"] = False
+        super().__init__(*args, **kwargs)
 
     def parse(self, arguments: Sequence[str] | None = None) -> argparse.Namespace:
         """Options may stand before, between or after the other arguments."""

@@ -88,9 +88,9 @@ class Archive(Artifact):
         for shard in shards:
             start = 0
             for line in shard.with_suffix(".sizes").read_text(encoding="utf-8").splitlines():
-                key, size = line.split()
-                pieces[key] = (shard, start, int(size))
-                start += int(size)
+                key, length = line.split()
+                pieces[key] = (shard, start, int(length))
+                start += int(length)
         self._offsets = {}
         with self.writing(cpu_seconds) as temporary, temporary.open("wb") as file:
             for key in sorted(pieces):
