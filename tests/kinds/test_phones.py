@@ -198,6 +198,13 @@ def test_the_bag_of_sounds_is_each_tokenizers_unigram_and_bigram_probabilities(d
     assert_allclose(stack([side["sounds"]]).toarray()[0], np.concatenate(wanted), atol=1e-6)
 
 
+def test_a_bag_that_is_empty_or_too_long_is_refused(data):
+    with pytest.raises(ValueError, match="at least one"):
+        BagOfSounds([], [1])
+    with pytest.raises(InputError, match="order 6"):
+        BagOfSounds(["english"], [6]).train(data)
+
+
 def test_expected_counts_approach_the_best_paths_as_the_acoustic_scale_grows(data):
     hmm, frames = PhoneModels.from_model(data.models["english"]), data.sides[0]["frames"]
     best = replace(NODES["ngrams"], counts="best").frequencies(hmm, frames)
@@ -243,7 +250,8 @@ def test_any_transcribed_directory_with_its_own_phones_trains_a_tokenizer(data, 
     tables = {"wav.scp": "", "utt2spk": "", "text": "", "lexicon.txt": ""}
     for index, side in enumerate(data.sides):
         soundfile.write(tmp_path / f"{index}.wav", side.audio, 8000)
-        for name, value in ("wav.scp", f"{index}.wav"), ("utt2spk", "s"), ("text", [w for _, _, w in side.spoken]):
+        path = f"{index}.wav" if index % 2 else f"{tmp_path.name}/{index}.wav"  # from the folder, or from its parent
+        for name, value in ("wav.scp", path), ("utt2spk", "s"), ("text", [w for _, _, w in side.spoken]):
             tables[name] += f"u{index} {value if isinstance(value, str) else ' '.join(value).upper()}\n"
     [transcript] = Dictionary.english("").transcripts([[(0, 0, word) for word in VOCABULARY]])
     lexicon = {w: [f"p{n}" for n in entries[0]] for w, entries in zip(VOCABULARY, transcript[0], strict=True)}

@@ -3,6 +3,7 @@
 import zlib
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterator, Sequence
+from os.path import isfile
 from typing import TypeAlias
 
 import numpy as np
@@ -84,9 +85,8 @@ def _transcribed_utterances(folder: DataDir) -> Iterator[tuple[Vector, list[Word
             recordings[folder.segment[utterance].recording].append(utterance)
     for recording in np.random.default_rng(0).permutation(sorted(recordings)):
         source = folder.source[recording]
-        if (beside := folder.path / source.location).is_file():
-            source = source._replace(location=str(beside))
-        audio = read_audio(source)
+        places = [base / source.location for base in (folder.path, *folder.path.absolute().parents[:2])]
+        audio = read_audio(source._replace(location=next(map(str, filter(isfile, places)), source.location)))
         for utterance in recordings[recording]:
             _, start, end = folder.segment[utterance]
             yield audio[round(start * RATE) : None if end is None else round(end * RATE)], words[utterance]
@@ -94,6 +94,8 @@ def _transcribed_utterances(folder: DataDir) -> Iterator[tuple[Vector, list[Word
 
 def _words_of(folder: DataDir) -> dict[str, list[Word]]:
     """By utterance. Those of `text` have no times."""
+    if not folder.path.is_dir():
+        raise InputError(f"{folder.path} is not a folder")
     if folder.has("words.ctm"):
         ctm = read_ctm(folder.path / "words.ctm")
         return {name: words_inside(ctm.get(where[0], []), *where[1:]) for name, where in folder.segment.items()}
