@@ -1,6 +1,6 @@
 """The process that holds espeak-ng for `espeak.py`. It needs the standard library alone, so it starts at once.
 
-Usage: _espeak_worker.py LIBRARY, in the folder above espeak-ng-data, with a JSON list of requests on standard input.
+Usage: _espeak_worker.py LIBRARY, in the folder above espeak-ng-data, with a JSON request a line on standard input.
 Each request is answered by a line of JSON and then by as many bytes of 16-bit samples as the line says.
 """
 
@@ -84,13 +84,12 @@ def answer(library: ctypes.CDLL, rate: int, request: dict[str, Any]) -> None:
 
 
 def main() -> None:
-    requests = json.load(sys.stdin)
     library = ctypes.CDLL(sys.argv[1])
     # A relative path, because the library cuts a long one short.
     rate = library.espeak_Initialize(SYNCHRONOUS, BUFFER_MS, b".", PHONEME_EVENTS | DONT_EXIT)
     if rate <= 0:
         sys.exit("espeak-ng cannot read its data")
-    for request in requests:
+    for request in map(json.loads, sys.stdin):
         # The library carries state from one text to the next, so each gets a copy of the unused library.
         if os.fork() == 0:
             try:

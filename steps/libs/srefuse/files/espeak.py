@@ -1,11 +1,14 @@
 """Speech and pronunciations from espeak-ng. The same request always gives the same answer, whatever came before it."""
 
 import json
+import os
 import re
 import subprocess
 import sys
+import threading
 from bisect import bisect_right
 from collections.abc import Iterable, Iterator, Sequence
+from functools import cache
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -54,7 +57,7 @@ class Speech(NamedTuple):
 
 
 def synthesize(requests: Iterable[tuple[str, Voice]]) -> Iterator[Speech]:
-    """Speak each (text, voice). Ask for many at once: a call starts a process."""
+    """Speak each (text, voice)."""
     asked = [{**voice._asdict(), "voice": _voice_name(voice), "text": text} for text, voice in requests]
     for request, (reply, data) in zip(asked, _ask(asked), strict=True):
         samples = soxr.resample(np.frombuffer(data, np.int16) * np.float32(2**-15), reply["rate"], RATE, "MQ")
@@ -96,24 +99,32 @@ def _voice_name(voice: Voice) -> str:
     return f"{voice.language}+{voice.variant}"
 
 
-def _ask(requests: list[dict[str, Any]]) -> Iterator[tuple[dict[str, Any], bytes]]:
-    with subprocess.Popen(
+@cache
+def _worker(process: int, thread: int) -> subprocess.Popen[bytes]:
+    """One for each thread, kept until the process ends: starting it costs far more than spelling a side's words."""
+    return subprocess.Popen(
         [sys.executable, "-I", "-S", _espeak_worker.__file__, espeakng_loader.get_library_path()],
         cwd=Path(espeakng_loader.get_data_path()).parent,
         stdin=subprocess.PIPE,
         stdout=subprocess.PIPE,
-    ) as worker:
+    )
+
+
+def _ask(requests: list[dict[str, Any]]) -> Iterator[tuple[dict[str, Any], bytes]]:
+    for request in requests:
+        worker = _worker(os.getpid(), threading.get_ident())
         assert worker.stdin and worker.stdout
-        worker.stdin.write(json.dumps(requests).encode())
-        worker.stdin.close()
-        for request in requests:
-            line = worker.stdout.readline()
-            if not line:
-                raise OSError(f"espeak-ng stopped while it worked in the voice '{request['voice']}'")
-            reply = json.loads(line)
-            if "error" in reply:
-                raise InputError(reply["error"])
-            yield reply, worker.stdout.read(reply["bytes"])
+        worker.stdin.write(json.dumps(request).encode() + b"\n")
+        worker.stdin.flush()
+        line = worker.stdout.readline()
+        if not line:
+            _worker.cache_clear()
+            raise OSError(f"espeak-ng stopped while it worked in the voice '{request['voice']}'")
+        reply = json.loads(line)
+        samples = worker.stdout.read(reply["bytes"])
+        if "error" in reply:
+            raise InputError(reply["error"])
+        yield reply, samples
 
 
 def _phoneme_spans(events: list[tuple[int, str]], length: float) -> list[Timed]:
