@@ -24,7 +24,9 @@ PRESET = """
 subsystems = ["gmm_mfcc", "cosine_8"]
 combiners = []
 side_information = []
-models.ubm_mfcc = { components = 8, passes = 2 }
+features.mfcc = { low = 100.0 }
+models.ubm_mfcc = { features = "mfcc", components = 8, passes = 2 }
+systems.gmm_mfcc = { features = "mfcc", ubm = "ubm_mfcc", norm = "t" }
 vectors.supervector_8 = { kind = "supervector", features = "mfcc", ubm = "ubm_8", relevance = 4.0 }
 models.ubm_8 = { kind = "ubm", features = "mfcc", components = 8, passes = 1, by_gender = false }
 systems.cosine_8 = { kind = "cosine", vectors = "supervector_8" }

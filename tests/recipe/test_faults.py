@@ -8,7 +8,7 @@ import subprocess
 import pytest
 from recipe_runs import SHARD, edited, session_members, wait_until
 
-KILLS_A_RUN = 8
+KILLS_A_RUN = 10
 
 
 def leftovers(work):
