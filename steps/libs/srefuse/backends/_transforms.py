@@ -141,7 +141,7 @@ def parse_transform(text: str) -> tuple[Transform, int]:
 
 def fit_transforms(names: Sequence[str], vectors: Any, speakers: Vector) -> tuple[Model, Any]:
     """The model of the chain, and the vectors through it. `vectors` is overwritten."""
-    model = {}
+    model: Model = {}
     for index, name in enumerate(names):
         transform, size = parse_transform(name)
         if isinstance(vectors, csr_array) and not transform.takes_sparse:

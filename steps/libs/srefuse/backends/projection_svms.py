@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
@@ -17,12 +18,10 @@ class ProjectionSvms(svm.Svm, frozen=True):
     axes: Count  # that are whitened; the rest of the space is the residual
 
     def parts(self, axes: int) -> list[svm.Svm]:
-        shared = {name: getattr(self, name) for name in svm.Svm.__struct_fields__}
-        return [
-            svm.Svm(**shared | {"vectors": vectors, "transforms": [*self.transforms, f"{projection}:{axes}", "length"]})
-            for vectors in self.vectors
-            for projection in ("whiten", "residual")
-        ]
+        shared: dict[str, Any] = {name: getattr(self, name) for name in svm.Svm.__struct_fields__}
+        chains = [[*self.transforms, f"{projection}:{axes}", "length"] for projection in ("whiten", "residual")]
+        changes: list[dict[str, Any]] = [{"vectors": name, "transforms": c} for name in self.vectors for c in chains]
+        return [svm.Svm(**shared | change) for change in changes]
 
     def train(self, data: Training) -> Model:
         # With every axis, background sides would have no residual, and so would the cohort models made from them.

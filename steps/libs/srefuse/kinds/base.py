@@ -41,9 +41,16 @@ class Side(Protocol):
 class LabelledSide(Side, Protocol):
     """A background side. It is cheap to hand to `Training.map`."""
 
-    speaker: str
-    gender: str  # "m", "f", or "u" throughout where the corpus has no genders
-    handset: str  # "" where unknown
+    @property
+    def speaker(self) -> str: ...
+
+    @property
+    def gender(self) -> str:
+        """One of m and f, or u throughout where the corpus has no genders."""
+
+    @property
+    def handset(self) -> str:
+        """Empty where unknown."""
 
 
 class Training(Protocol):

@@ -19,7 +19,7 @@ class SpeakerTokenizers(Kind, frozen=True):
     def train(self, data: Training) -> Model:
         vectors = supervectors(data, only_gmm(data.models[self.ubm], self.ubm), self.features)
         spoken = np.flatnonzero(vectors.any(axis=1))
-        names, speaker = np.unique([data.sides[index].speaker for index in spoken], return_inverse=True)
+        names, speaker = np.unique(np.array([side.speaker for side in data.sides])[spoken], return_inverse=True)
         means = np.array([vectors[spoken[speaker == index]].mean(axis=0) for index in range(len(names))])
         cluster = k_means(means, self.tokenizers)[speaker]
         groups = [[data.sides[index] for index in spoken[cluster == number]] for number in np.unique(cluster)]

@@ -46,7 +46,8 @@ def filterbank(filters: int, low: float, high: float, mel: bool) -> Matrix:
     def scale(hertz: Vector) -> Vector:
         return np.log1p(hertz / 700) if mel else hertz
 
-    edges = np.linspace(*scale(np.array([low, high])), filters + 2)
+    first, last = scale(np.array([low, high]))
+    edges = np.linspace(first, last, filters + 2)
     distance = np.abs(scale(np.fft.rfftfreq(FFT_SIZE, 1 / RATE))[:, None] - edges[1:-1])
     return np.maximum(1 - distance / (edges[1] - edges[0]), 0).astype(np.float32)
 

@@ -43,7 +43,7 @@ def _argmax(values: Vector) -> int:
     best = np.int64(0)
     for k in range(len(bits)):
         best = max(best, (np.int64(bits[k]) << 32) | k)
-    return best & 0xFFFFFFFF
+    return int(best & 0xFFFFFFFF)
 
 
 @numba.njit(cache=True, fastmath=True, error_model="numpy")
@@ -68,7 +68,7 @@ def _optimise(
         own, violations = diagonal[rising], 0
         for k in range(size):
             gap = max(top - slack[k], zero) * np.float32(coefficients[k] > lower[k])
-            violations += gap > np.float32(TOLERANCE)
+            violations += int(gap > np.float32(TOLERANCE))
             merit[k] = gap * gap / max(own + diagonal[k] - two * rising_row[k], least_curvature)
         if violations == 0:
             break

@@ -21,6 +21,10 @@ T = TypeVar("T")
 CUTS, AUGMENTED = "cuts", "augmented"
 
 
+def origin_of(set_name: str) -> str:
+    return "background" if set_name in (CUTS, AUGMENTED) else set_name
+
+
 def _cached_by_file(read: Callable[[Path], T], size: int = 64) -> Callable[[Path], T]:
     """Workers outlive the files that their step makes, so the cache watches the file."""
     cached = lru_cache(size)(lambda path, stamp: read(path))
@@ -64,15 +68,23 @@ class StoredSide:
         if data.name == AUGMENTED:
             from srefuse.numerics.channel import change_speed, degrade
 
-            speed, seed = _table(self.folder / "utt2augment")[self.utterance].split()
-            samples = samples if float(speed) == 1 else change_speed(samples, float(speed))
-            samples = samples if seed == "-" else degrade(samples, np.random.default_rng(int(seed)))
+            speed, seed = self._augmentation()
+            samples = samples if speed == 1 else change_speed(samples, speed)
+            samples = samples if seed is None else degrade(samples, np.random.default_rng(seed))
         return samples
 
     def words(self) -> Sequence[ctm.Word]:
         recording, start, end = _data_dir(self.folder).segment[self.utterance]
-        folder = self.folder.with_name("background") if self.folder.name == CUTS else self.folder
-        return ctm.words_inside(_words(folder / "words.ctm").get(recording, []), start, end)
+        spoken = _words(self.folder.with_name(origin_of(self.folder.name)) / "words.ctm").get(recording, [])
+        speed = self._augmentation()[0]
+        return [(begin / speed, length / speed, word) for begin, length, word in ctm.words_inside(spoken, start, end)]
+
+    def _augmentation(self) -> tuple[float, int | None]:
+        """The speed, and the seed of the random channel if there is one."""
+        if self.folder.name != AUGMENTED:
+            return 1.0, None
+        speed, seed = _table(self.folder / "utt2augment")[self.utterance].split()
+        return float(speed), None if seed == "-" else int(seed)
 
 
 class ComputedSide:

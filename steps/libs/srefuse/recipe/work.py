@@ -18,7 +18,7 @@ from srefuse.recipe.config import Config, read_toml
 from srefuse.recipe.digests import LIBRARY, digest_of
 from srefuse.recipe.jobs import Jobs
 from srefuse.recipe.plan import SOURCES, Node, Plan, make_plan, side_information
-from srefuse.recipe.sides import AUGMENTED, CUTS, StoredSide
+from srefuse.recipe.sides import AUGMENTED, CUTS, StoredSide, origin_of
 from srefuse.recipe.store import Store
 
 A = TypeVar("A", bound=Artifact)
@@ -133,10 +133,7 @@ class Work:
                 sets[stream] |= read_on | trained_on
             for stream in node.training_streams:
                 sets[stream] |= trained_on
-        if AUGMENTED in sets["words"]:
-            raise InputError("augmented audio has no words: a table that needs them cannot have augmented = true")
-        if CUTS in sets["words"]:
-            sets["words"] = sets["words"] - {CUTS} | {"background"}
+        sets["words"] = set(map(origin_of, sets["words"]))
         return {name: sorted(names) for name, names in sets.items()}
 
     def side(self, set_name: str, utterance: str) -> StoredSide:
@@ -195,7 +192,7 @@ class Work:
             inputs += sorted(file for file in Path(settings["model"]).glob("*") if file.is_file())
             return Artifact(self, path, 2, "steps/transcribe.py", settings, code, inputs, read_ctm)
 
-        return self.once(self.path / "data" / ("background" if set_name == CUTS else set_name) / "words.ctm", make)
+        return self.once(self.path / "data" / origin_of(set_name) / "words.ctm", make)
 
     def inputs(self, streams: Sequence[str], set_name: str) -> list[Artifact | Path]:
         """What stands for these streams of a set in a fingerprint."""
@@ -206,7 +203,7 @@ class Work:
                 inputs += [folder / table for table in AUDIO_TABLES]
                 inputs += [folder.with_name("background") / "reco2stamp"] * (set_name in (CUTS, AUGMENTED))
             elif name == "words":
-                inputs += [self.words(set_name), folder / "segments"]
+                inputs += [self.words(set_name), folder / "segments", folder / "utt2augment"]
             else:
                 inputs.append(self.stream(name, set_name))
         return inputs
