@@ -11,6 +11,7 @@ if stage 0 "prepare and check the data and the protocol"; then
   "$recipe/local/prepare.py" "$corpus" "$work"
   "$steps/make_cohort.py" "$work"
   "$steps/augment.py" "$work"
+  "$steps/transcribe.py" --check "$work"
 fi
 
 if stage 1 "VAD, cepstra, pitch and energy"; then

@@ -5,13 +5,22 @@ A recording's words come from the corpus's own words.ctm, else from its text, el
 configuration's [words] table names.
 """
 
+import os
+
 from srefuse.errors import run_program
-from srefuse.recipe.step import start_step
-from srefuse.recipe.transcription import transcribe
+from srefuse.options import Parser
+from srefuse.recipe.step import parse_step
+from srefuse.recipe.transcription import foretell, transcribe
 
 
 def main() -> None:
-    transcribe(start_step(__doc__))
+    parser = Parser(description=__doc__)
+    parser.add_argument("--check", action="store_true", help="only say whether the recogniser is needed, and its cost")
+    work, options = parse_step(parser)
+    if options.check:
+        foretell(work, is_due=os.environ.get("SREFUSE_STOP_STAGE") not in ("0", "1"))
+    else:
+        transcribe(work)
 
 
 if __name__ == "__main__":

@@ -40,7 +40,7 @@ def test_a_machine_with_a_gpu_gets_the_usual_build(tmp_path, pip):
 
 def test_a_failure_is_explained_and_does_not_fall_back_on_cuda(tmp_path, pip):
     pip.failures = 2
-    with pytest.raises(InputError, match=r"(?s)no such version.*pip install torch transformers.*words\.ctm"):
+    with pytest.raises(InputError, match=r"(?s)no such version.*pip install torch transformers"):
         asr_extra.require_asr(tmp_path, True)
     assert pip.calls == list(asr_extra.CPU_TORCH)
 

@@ -8,7 +8,7 @@ from srefuse.errors import InputError
 from srefuse.files.atomic import write_text
 from srefuse.files.ctm import read_ctm
 from srefuse.files.recogniser import Recogniser
-from srefuse.recipe import transcription
+from srefuse.recipe import asr_extra, transcription
 from srefuse.recipe.config import load_config, parse_assignment
 from srefuse.recipe.work import Work, find_recipe
 
@@ -63,10 +63,14 @@ def heard(tmp_path, monkeypatch):
     return log.read_text
 
 
-def run(folder, *settings, systems="word_ngram"):
+def configured(folder, *settings, systems="word_ngram"):
     layers = [parse_assignment(text) for text in ("sets=dev", "combiners=[]", "side_information=[]", *settings)]
     write_text(folder / "config.toml", tomli_w.dumps(load_config(find_recipe(), layers, systems)))
-    work = Work(folder)
+    return Work(folder)
+
+
+def run(folder, *settings, **options):
+    work = configured(folder, *settings, **options)
     transcription.transcribe(work)
     return work
 
@@ -106,6 +110,26 @@ def test_a_run_that_needs_no_words_makes_none(folder, heard):
     run(folder, systems="gmm_mfcc")
     assert not list(folder.rglob("words.ctm"))
     assert heard() == ""
+
+
+def test_an_absent_recogniser_is_foretold_with_the_ways_round_it(folder, monkeypatch, capsys):
+    monkeypatch.setattr(asr_extra, "find_spec", lambda name: None)
+    work = configured(folder, "words.install=false", systems="gmm_mfcc,snerf,phone_ngram,svm_lpcc")
+    with pytest.raises(InputError, match=r"(?s)pip install.*conf/fast\.toml.*--systems gmm_mfcc,svm_lpcc\n"):
+        transcription.foretell(work, is_due=True)
+    assert "4 recordings have no words, so stage 2 is to recognise 1.3 minutes" in capsys.readouterr().out
+    transcription.foretell(work, is_due=False)
+    assert "pip install" in capsys.readouterr().out
+
+
+def test_an_install_is_foretold_and_words_at_hand_are_not(folder, heard, monkeypatch, capsys):
+    monkeypatch.setattr(transcription, "needs_installing", lambda *_: True)
+    transcription.foretell(configured(folder), is_due=True)
+    assert "will first install torch" in capsys.readouterr().out
+    run(folder)
+    capsys.readouterr()
+    transcription.foretell(configured(folder), is_due=True)
+    assert capsys.readouterr().out == ""
 
 
 def test_a_failed_run_resumes_and_a_finished_one_does_nothing(folder, heard):

@@ -1,6 +1,7 @@
 """Each set's words.ctm. A recording's words come from the corpus's CTM, else its text, else the recogniser."""
 
 import re
+import textwrap
 from collections import defaultdict
 from collections.abc import Mapping
 from pathlib import Path
@@ -18,7 +19,7 @@ from srefuse.files.recogniser import Precision, load_recogniser, recognise
 from srefuse.files.tables import clean_id, numbered_lines
 from srefuse.kinds.base import Share
 from srefuse.recipe.artifacts import Artifact
-from srefuse.recipe.asr_extra import require_asr
+from srefuse.recipe.asr_extra import needs_installing, require_asr
 from srefuse.recipe.extraction import batches
 from srefuse.recipe.tasks import Task
 from srefuse.recipe.work import Work, find_recipe
@@ -56,6 +57,27 @@ def transcribe(work: Work) -> None:
             _make_words(work, work.data(name), artifact)
 
 
+def foretell(work: Work, is_due: bool) -> None:
+    """Say before any long work what the recogniser will cost. If it `is_due` in this run, it has to be at hand."""
+    settings = WordSettings.of(work.config["words"])
+    seconds: list[float] = []
+    for name in work.demand["words"]:
+        if work.force or not work.words(name).is_current():
+            words, _ = _corpus_words(work.data(name))
+            seconds += _to_recognise(work.data(name), words, settings).values()
+    if not seconds:
+        return
+    print(f"  {len(seconds)} recordings have no words, so stage 2 is to recognise {_cost(work, seconds)}")
+    try:
+        if needs_installing(work.recipe, settings.install):
+            print(f"  it will first install torch and transformers into .venv, and fetch {settings.model}")
+    except InputError as error:
+        if is_due:
+            raise InputError(f"{error}\n{_other_ways(work)}") from error
+        print(f"  {error}")
+    print(textwrap.indent(_other_ways(work), "  "), flush=True)
+
+
 def words_from_text(data: DataDir) -> dict[str, list[Word]]:
     """Each utterance's words are spread over it by their lengths. Where utterances overlap, the longer one's count.
 
@@ -90,43 +112,72 @@ def _recognised(samples: Vector, settings: WordSettings) -> list[Word]:
     return [(round(start, 3), round(length, 3), clean_id(word)) for start, length, word in words]
 
 
-def _make_words(work: Work, data: DataDir, artifact: Artifact) -> None:
-    settings = WordSettings.of(work.config["words"])
+def _corpus_words(data: DataDir) -> tuple[dict[str, list[Word]], int]:
+    """The words that the corpus gives, and how many recordings have them from its CTM."""
     timed = read_ctm(data.path / "corpus.ctm") if data.has("corpus.ctm") else {}
     words = {name: found for name, found in (words_from_text(data) | timed).items() if name in data.source}
-    missing = [name for name in data.source if name not in words]
-    is_recognised = len(missing) > settings.max_without_words * len(data.source)
-    from_ctm = len(words.keys() & timed.keys())
+    return words, len(words.keys() & timed.keys())
+
+
+def _to_recognise(data: DataDir, words: Mapping[str, list[Word]], settings: WordSettings) -> dict[str, float]:
+    """The seconds of each recording without words, or nothing if these are few enough to be taken for silent."""
+    seconds = {name: 0.0 for name in data.source if name not in words}
+    if len(seconds) <= settings.max_without_words * len(data.source):
+        return {}
+    for utterance, (recording, start, _) in data.segment.items():
+        if recording in seconds:
+            seconds[recording] = max(seconds[recording], start + data.duration[utterance])
+    return seconds
+
+
+def _cost(work: Work, seconds: list[float]) -> str:
+    minutes, jobs = sum(seconds) / 60, min(work.jobs.count, int(sum(seconds) / SHARD_SECONDS) + 1)
+    least, most = (minutes * cost / jobs for cost in CPU_SECONDS_A_SECOND)
+    return f"{minutes:.1f} minutes of audio: about {least:.1f} to {most:.1f} minutes on CPUs at --nj {jobs}"
+
+
+def _other_ways(work: Work) -> str:
+    wordy = {"words"}
+    for node in work.plan.values():
+        if wordy & {*node.streams, *node.training_streams, *node.models}:
+            wordy.add(node.name)
+    others = ",".join(node.name for node in work.systems() if node.name not in wordy)
+    ways = ["run with --config conf/fast.toml, which needs no words"]
+    ways += [f"keep the subsystems that need none: --systems {others}"] * bool(others)
+    ways += ["give the corpus its words (docs/words.md)"]
+    return "To do without the recogniser:\n" + "\n".join(f"  - {way}" for way in ways)
+
+
+def _make_words(work: Work, data: DataDir, artifact: Artifact) -> None:
+    settings = WordSettings.of(work.config["words"])
+    words, from_ctm = _corpus_words(data)
+    seconds = _to_recognise(data, words, settings)
     counts = {
         "from the corpus's words.ctm": from_ctm,
         "from its text": len(words) - from_ctm,
-        "to recognise" if is_recognised else "left without (words.max_without_words)": len(missing),
+        "to recognise" if seconds else "left without (words.max_without_words)": len(data.source) - len(words),
     }
     origins = ", ".join(f"{count} {origin}" for origin, count in counts.items() if count)
     print(f"  words of the {len(data.source)} recordings in {data.name}: {origins}", flush=True)
-    tasks = _run_recogniser(work, data, missing, artifact.scratch(), settings) if is_recognised else []
+    tasks = _run_recogniser(work, data, seconds, artifact.scratch(), settings) if seconds else []
     for task in tasks:
         words |= read_ctm(task.folder / "ctm")
     with artifact.writing(sum(task.cpu_seconds for task in tasks)) as temporary:
         temporary.write_text(format_ctm(words), encoding="utf-8")
 
 
-def _run_recogniser(work: Work, data: DataDir, names: list[str], scratch: Path, settings: WordSettings) -> list[Task]:
-    require_asr(work.recipe, settings.install)
-    seconds: dict[str, float] = defaultdict(float)
-    for utterance, (recording, start, _) in data.segment.items():
-        seconds[recording] = max(seconds[recording], start + data.duration[utterance])
-    tasks, left = [], 0.0
-    for index, batch in enumerate(batches(names, seconds.__getitem__, SHARD_SECONDS)):
+def _run_recogniser(
+    work: Work, data: DataDir, seconds: dict[str, float], scratch: Path, settings: WordSettings
+) -> list[Task]:
+    try:
+        require_asr(work.recipe, settings.install)
+    except InputError as error:
+        raise InputError(f"{error}\n{_other_ways(work)}") from error
+    tasks, left = [], list[float]()
+    for index, batch in enumerate(batches(list(seconds), seconds.__getitem__, SHARD_SECONDS)):
         sources = {name: data.source[name] for name in batch}
         tasks.append(Task(scratch / str(index), recognise_shard, (sources, settings)))
-        left += 0 if tasks[-1].folder.exists() else sum(seconds[name] for name in batch)
-    jobs = min(work.jobs.count, len(tasks))
-    least, most = (left * cost / jobs / 60 for cost in CPU_SECONDS_A_SECOND)
-    print(
-        f"  {settings.model} has {left / 60:.1f} minutes of audio left to hear: "
-        f"about {least:.1f} to {most:.1f} minutes on CPUs at --nj {jobs}",
-        flush=True,
-    )
+        left += [] if tasks[-1].folder.exists() else [seconds[name] for name in batch]
+    print(f"  {settings.model} has yet to hear {_cost(work, left)}", flush=True)
     work.jobs.run(f"transcribe_{data.name}", tasks)
     return tasks
