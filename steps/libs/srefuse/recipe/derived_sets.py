@@ -87,7 +87,7 @@ def make_augmented(work: Work) -> None:
     if not all(isinstance(speed, int | float) and 0.5 <= speed <= 2 for speed in settings["speeds"]):
         raise InputError("augment.speeds takes numbers from 0.5 to 2")
     pieces, recipes = {}, {}
-    for origin in _round_robin(background, background.utterances)[: settings["max_sides"]]:
+    for origin in _round_robin(background, settings["sides_per_speaker"])[: settings["max_sides"]]:
         for speed, copy in itertools.product(settings["speeds"], range(settings["copies"] + 1)):
             if speed != 1 or copy:
                 prefix = "" if speed == 1 else f"sp{speed}-"
@@ -149,8 +149,9 @@ def _by_speaker(data: DataDir, utterances: Sequence[str]) -> list[list[str]]:
     return sorted(speakers.values(), key=lambda names: -sum(data.duration[name] for name in names))
 
 
-def _round_robin(data: DataDir, utterances: Sequence[str]) -> list[str]:
-    return [name for names in itertools.zip_longest(*_by_speaker(data, utterances)) for name in names if name]
+def _round_robin(data: DataDir, rounds: int) -> list[str]:
+    speakers = [names[:rounds] for names in _by_speaker(data, data.utterances)]
+    return [name for names in itertools.zip_longest(*speakers) for name in names if name]
 
 
 def _tables(background: DataDir, pieces: dict[str, Piece]) -> dict[str, dict[str, object]]:
