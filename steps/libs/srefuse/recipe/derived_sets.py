@@ -150,7 +150,8 @@ def _by_speaker(data: DataDir, utterances: Sequence[str]) -> list[list[str]]:
 
 
 def _round_robin(data: DataDir, rounds: int) -> list[str]:
-    speakers = [names[:rounds] for names in _by_speaker(data, data.utterances)]
+    audible = [name for name in data.utterances if data.duration[name] >= 0.01]  # an empty side has no segment to copy
+    speakers = [names[:rounds] for names in _by_speaker(data, audible)]
     return [name for names in itertools.zip_longest(*speakers) for name in names if name]
 
 
