@@ -75,6 +75,20 @@ def test_changed_audio_is_noticed_and_segments_see_nothing_outside(recipe, tmp_p
     shutil.copy(recipe.work / "data" / ".done.json", recipe.folder / "pristine" / "data")
 
 
+def test_a_changed_gender_rescores_a_model_that_stays_the_same(recipe):
+    def scores_with(genders):
+        for name in ("background", "dev", "eval"):
+            own = genders if name == "dev" else "ffmm"
+            lines = [f"{name}{index} {gender}\n" for index, gender in enumerate(own)]
+            (recipe.work / "data" / name / "spk2gender").write_text("".join(lines))
+        recipe.step("make_cohort", "--systems", "cosine_8")
+        recipe.steps(first="train_background")
+        return np.loadtxt(recipe.work / "exp/scores/cosine_8/dev/1side-1side", usecols=2).reshape(4, 4)
+
+    before, after = scores_with("ffmm"), scores_with("fmmm")
+    assert list(np.abs(after - before).max(axis=1) > 1e-3) == [False, True, False, False]
+
+
 def test_a_moved_work_folder_still_works(recipe, tmp_path):
     moved = recipe.work.rename(tmp_path / "another place")
     (moved / "exp/scores/gmm_mfcc/dev/1side-1side").unlink()

@@ -16,6 +16,8 @@ from srefuse.arrays import Array, Model, Vector
 Stream = NewType("Stream", str)  # read side by side; "audio" and "words" are always there
 TrainingStream = NewType("TrainingStream", str)  # read by `train` only
 ModelOf = NewType("ModelOf", str)  # the other node's trained model
+# A file or a folder of the user's. A change to it, or to a file directly inside it, makes the node out of date.
+UserPath = NewType("UserPath", str)
 
 Count = Annotated[int, msgspec.Meta(ge=1)]
 Whole = Annotated[int, msgspec.Meta(ge=0)]

@@ -3,11 +3,11 @@
 from srefuse.arrays import Model
 from srefuse.kinds._dictionary import Dictionary
 from srefuse.kinds._phone_training import PhoneRecogniser, sample_sides, transcribed
-from srefuse.kinds.base import Training, TrainingStream
+from srefuse.kinds.base import Training, TrainingStream, UserPath
 
 
 class EnglishPhones(PhoneRecogniser, frozen=True):
-    lexicon: str  # a file of further pronunciations, or ""
+    lexicon: UserPath  # a file of further pronunciations, or ""
     words: TrainingStream = TrainingStream("words")
 
     def train(self, data: Training) -> Model:

@@ -21,7 +21,7 @@ from srefuse.kinds._babble import babble
 from srefuse.kinds._dictionary import Dictionary, Transcript
 from srefuse.kinds._outside_audio import front_end_like
 from srefuse.kinds._phone_training import PhoneRecogniser, sample_sides, transcribed
-from srefuse.kinds.base import Count, Side, Training, TrainingStream
+from srefuse.kinds.base import Count, Side, Training, TrainingStream, UserPath
 
 FrontEnd: TypeAlias = Callable[[Vector], Matrix]
 
@@ -32,8 +32,8 @@ MAX_PHONES = 1000
 class Tokenizer(PhoneRecogniser, frozen=True):
     utterances: Count  # of synthetic speech
     language: str = ""  # a voice of espeak-ng; unused if `data` is given
-    data: str = ""  # a data directory with words.ctm or text
-    lexicon: str = ""  # of that directory's words; English is assumed without one
+    data: UserPath = UserPath("")  # a data directory with words.ctm or text
+    lexicon: UserPath = UserPath("")  # of that directory's words; English is assumed without one
     audio: TrainingStream = TrainingStream("audio")
 
     def __post_init__(self) -> None:

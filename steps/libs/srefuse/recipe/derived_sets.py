@@ -13,8 +13,7 @@ from srefuse.errors import InputError
 from srefuse.files.datadir import DataDir, listed_files
 from srefuse.files.tables import format_table
 from srefuse.recipe.artifacts import Artifact, damaged_unless
-from srefuse.recipe.extraction import CUT_SUFFIX
-from srefuse.recipe.sides import AUGMENTED, CUTS
+from srefuse.recipe.sides import AUGMENTED, CUT_SUFFIX, CUTS
 from srefuse.recipe.work import Work
 
 CUT_ABOVE = 1.3  # a side this many times too long is cut

@@ -4,13 +4,15 @@ import hashlib
 import json
 import re
 from functools import cache
+from importlib.util import resolve_name
 from pathlib import Path
 from typing import Any
 
 import xxhash
 
 LIBRARY = Path(__file__).resolve().parents[1]
-IMPORT = re.compile(r"^\s*(?:from|import) srefuse\.([\w.]+)(?: import (\([^)]*\)|.*))?", re.MULTILINE)
+# Parsing the modules in every step would slow a run that has nothing to do.
+IMPORT = re.compile(r"^ *(?:from|import) (srefuse\b[\w.]*|\.[\w.]*)(?: import (\([^)]*\)|.*))?", re.MULTILINE)
 SLICES = 16
 # What these do cannot change an artifact's content, so an import of them is not followed.
 PLUMBING = ("recipe.", "errors", "options", "files.atomic", "files.problems")
@@ -53,11 +55,15 @@ def code_digest(*modules: str) -> str:
 
 @cache
 def _source(module: str) -> tuple[str, list[str]] | None:
-    path = LIBRARY / f"{module.replace('.', '/')}.py"
+    """Its text's digest, and the names that it imports, some of which are modules."""
+    stem = LIBRARY / module.replace(".", "/")
+    path = stem / "__init__.py" if stem.is_dir() else stem.with_suffix(".py")
     if not path.is_file():
         return None
-    text = path.read_text(encoding="utf-8")
-    imported = []
-    for package, names in IMPORT.findall(text):
-        imported += [package, *(f"{package}.{name}" for name in re.findall(r"\w+", names) if name.islower())]
-    return digest_of(text), [name for name in imported if not name.startswith(PLUMBING)]
+    text, imported = path.read_text(encoding="utf-8"), []
+    package = ".".join(["srefuse", *path.parent.relative_to(LIBRARY).parts])
+    for written, members in IMPORT.findall(text):
+        source = resolve_name(written, package)
+        imported += [source, *(f"{source}.{member}" for member in re.findall(r"\w+", members) if member.islower())]
+    names = [name.removeprefix("srefuse.") for name in imported]
+    return digest_of(text), [name for name in names if not name.startswith(PLUMBING)]

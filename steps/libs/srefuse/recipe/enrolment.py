@@ -13,10 +13,10 @@ from srefuse.errors import InputError
 from srefuse.recipe.archives import Archive, shard_writer
 from srefuse.recipe.artifacts import Artifact
 from srefuse.recipe.derived_sets import protocol_artifact, read_protocol
-from srefuse.recipe.extraction import batches
 from srefuse.recipe.plan import Node
 from srefuse.recipe.sides import StoredSide, stored_model
-from srefuse.recipe.tasks import Task
+from srefuse.recipe.tasks import Task, batches
+from srefuse.recipe.user_files import user_files
 from srefuse.recipe.work import Work
 
 COHORT = "cohort"
@@ -92,7 +92,7 @@ def enrolled(work: Work, node: Node, set_name: str, kind: str) -> Archive:
     """exp/systems/<system>/<set, or cohort>/<enrolment kind>.ark"""
 
     def make(path: Path) -> Archive:
-        inputs: list[Artifact | Path] = [*work.models_of(node).values(), protocol_artifact(work)]
+        inputs: list[Artifact | Path] = [*work.models_of(node).values(), protocol_artifact(work), *user_files(node)]
         for name in work.cohort_sets(node) + [set_name] * (set_name != COHORT):
             inputs += [*work.inputs(node.streams, name), work.data(name).path / "utt2spk"]
             inputs.append(work.data(name).path / "spk2gender")

@@ -8,7 +8,6 @@ from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import ExitStack
 from functools import cache
 from pathlib import Path
-from typing import TypeVar
 
 import numpy as np
 
@@ -19,16 +18,14 @@ from srefuse.recipe.archives import Archive, shard_writer
 from srefuse.recipe.artifacts import Artifact
 from srefuse.recipe.digests import digest_of
 from srefuse.recipe.plan import Node
-from srefuse.recipe.sides import CUTS, ComputedSide, StoredSide, scp_entries, stored_model
-from srefuse.recipe.tasks import Task
+from srefuse.recipe.sides import ComputedSide, StoredSide, stored_model
+from srefuse.recipe.tasks import Task, batches
 from srefuse.recipe.training import train
+from srefuse.recipe.user_files import external_reader, is_external
 from srefuse.recipe.work import Work
-
-T = TypeVar("T")
 
 SHARD_SECONDS = 1800  # of audio
 MIN_SHARDS = 8
-CUT_SUFFIX = "-cut"
 
 
 def make_section(work: Work, section: str) -> None:
@@ -94,9 +91,7 @@ def extract_shard(
 ) -> None:
     """`outputs` are (set, stream), in dependency order."""
     extractors = build_extractors(nodes, {name: stored_model(path) for name, path in model_paths.items()})
-    for node in nodes:
-        if "scp" in node.settings:
-            extractors[node.name] = _importer(node)
+    extractors |= {node.name: external_reader(node) for node in nodes if is_external(node)}
     seconds: dict[str, float] = defaultdict(float)
     with ExitStack() as stack:
         writers = {
@@ -119,45 +114,6 @@ def extract_shard(
 
 def build_extractors(nodes: Iterable[Node], models: Mapping[str, Model]) -> dict[str, Callable[[Side], Array]]:
     return {node.name: node.build().extractor(models.get(node.name, {}), models) for node in nodes}
-
-
-def batches(items: Iterable[T], size_of: Callable[[T], float], limit: float) -> Iterator[list[T]]:
-    """Runs of items that each just reach `limit`."""
-    batch, total = [], 0.0
-    for item in items:
-        batch.append(item)
-        total += size_of(item)
-        if total >= limit:
-            yield batch
-            batch, total = [], 0.0
-    if batch:
-        yield batch
-
-
-def external_files(node: Node, set_name: str) -> list[Path]:
-    """The scp of an `external` node, and the arks that it names."""
-    scp = _external_scp(node, set_name)
-    if not scp.is_file():
-        raise InputError(f"[{node.section}.{node.name}] needs {scp}, for the utterances of the set '{set_name}'")
-    return [scp, *sorted({Path(entry.ark).absolute() for entry in scp_entries(scp).values()})]
-
-
-def _external_scp(node: Node, set_name: str) -> Path:
-    """The background's stands in for the cuts', unless the user made one for them."""
-    scp = Path(node.settings["scp"].replace("{set}", set_name)).absolute()
-    return _external_scp(node, "background") if set_name == CUTS and not scp.exists() else scp
-
-
-def _importer(node: Node) -> Callable[..., Array]:
-    def read(side: ComputedSide) -> Array:
-        stored = side.source
-        assert isinstance(stored, StoredSide)
-        scp = _external_scp(node, stored.folder.name)
-        if stored.folder.name == CUTS and stored.utterance not in scp_entries(scp):
-            stored = StoredSide(stored.folder, stored.utterance.rpartition(CUT_SUFFIX)[0])
-        return stored.entry_in(scp)
-
-    return read
 
 
 def _shard_name(set_name: str, stream: str) -> str:

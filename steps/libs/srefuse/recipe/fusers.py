@@ -36,7 +36,7 @@ from srefuse.recipe.work import Work
 T = TypeVar("T")
 
 STAGE, STEP = 9, "steps/fuse.py"
-CODE = ["recipe.fusers", "recipe.fusion_inputs"]
+CODE = ["recipe.fusers", "recipe.fusion_inputs", "recipe.score_files"]
 JSON_VERSION = 1
 
 

@@ -13,7 +13,7 @@ from typing import Any
 import msgspec
 
 from srefuse.errors import InputError, unknown
-from srefuse.kinds.base import Kind, ModelOf, Stream, TrainingStream
+from srefuse.kinds.base import Kind, ModelOf, Stream, TrainingStream, UserPath
 from srefuse.recipe.config import STAGE_OF_SECTION, Config
 
 SOURCES = {"audio": 0, "words": 2}  # streams that are always there, and their stages
@@ -34,6 +34,7 @@ class Node(msgspec.Struct, frozen=True):
     models: list[str]
     trains: bool
     extracts: bool
+    user_paths: list[str] = []
 
     def build(self) -> Any:
         """The node's Kind or Backend."""
@@ -141,7 +142,8 @@ def _node(config: Config, section: str, name: str) -> Node:
         table = ENGINE_SETTINGS | _defaults(config, cls) | table
         for key in table.keys() - {*cls.__struct_fields__, *ENGINE_SETTINGS}:
             raise unknown("setting", key, [*cls.__struct_fields__, *ENGINE_SETTINGS])
-        engine = {key: msgspec.convert(table.pop(key), type(value)) for key, value in ENGINE_SETTINGS.items()}
+        train_on = msgspec.convert(table.pop("train_on"), str)
+        augmented = msgspec.convert(table.pop("augmented"), bool)
         built = msgspec.convert(table, cls)
     except (InputError, msgspec.ValidationError) as error:
         raise InputError(f"[{section}.{name}]: {str(error).replace('`$.', '`')}") from error
@@ -151,12 +153,14 @@ def _node(config: Config, section: str, name: str) -> Node:
         stage=getattr(cls, "stage", STAGE_OF_SECTION[section]),
         module=cls.__module__,
         settings=msgspec.json.decode(msgspec.json.encode(built)),
+        train_on=train_on,
+        augmented=augmented,
         streams=list(_named(built, Stream)),
         training_streams=list(_named(built, TrainingStream)),
         models=list(_named(built, ModelOf)),
         trains=cls.train is not Kind.train,
         extracts=cls.extractor is not Kind.extractor,
-        **engine,
+        user_paths=list(_named(built, UserPath)),
     )
 
 

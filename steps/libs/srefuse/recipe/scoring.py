@@ -27,6 +27,7 @@ from srefuse.recipe.plan import Node
 from srefuse.recipe.score_files import Trials, check_scores, import_scores, trials_of, write_scores
 from srefuse.recipe.sides import StoredSide, scp_entries
 from srefuse.recipe.tasks import RESULT, Task, save_result
+from srefuse.recipe.user_files import user_files
 from srefuse.recipe.work import Work
 
 SHARD_TESTS = 512
@@ -45,13 +46,16 @@ class Part(NamedTuple):
 
 def scores(work: Work, node: Node, set_name: str, condition: str) -> Artifact:
     def make(path: Path) -> Artifact:
-        inputs: list[Artifact | Path] = [work.data(set_name).path / "trials" / condition]
+        folder = work.data(set_name).path
+        inputs: list[Artifact | Path] = [folder / "trials" / condition]
         if is_imported(node):
             inputs.append(_imported_file(node, set_name, condition))
         else:
             kind = enrolment_kind(work, set_name, condition)
             inputs += [enrolled(work, node, name, kind) for name in [set_name] + [COHORT] * has_cohort_models(node)]
-            inputs += [*work.models_of(node).values(), *work.inputs(node.streams, set_name)]
+            inputs += [*work.models_of(node).values(), *work.inputs(node.streams, set_name), *user_files(node)]
+            # A model's gender picks its cohort, even where the enrolled model is the same for either.
+            inputs += [folder / "utt2spk", folder / "spk2gender", folder / "enroll" / kind]
         code = [node.module, "recipe.scoring", "recipe.score_files", "backends._subsystem"]
         check = check_scores(work, set_name, condition)
         return Artifact(work, path, node.stage, "steps/score.py", node.settings, code, inputs, check)
@@ -109,7 +113,7 @@ def _score(work: Work, node: Node, artifacts: dict[tuple[str, str], Artifact], w
         scratch = work.store.scratch(f"{name}/{set_name}.{kind}", key)
         seconds = protocol(work)["test"][kind]["seconds"]
         size = max(int(SHARD_SECONDS / seconds), 1) if node.build().reads_frames else SHARD_TESTS
-        tasks, places = [], []
+        tasks, places = list[Task](), []
         for gender, tests, selections in _shards(work, set_name, tuple(conditions), size):
             parts = [_part(work, node, set_name, c, s, tests) for c, s in zip(conditions, selections, strict=True)]
             sides = [work.side(set_name, test) for test in tests]

@@ -19,6 +19,7 @@ T = TypeVar("T")
 
 # Sets that the recipe derives from the background. They use its recordings and its words.
 CUTS, AUGMENTED = "cuts", "augmented"
+CUT_SUFFIX = "-cut"  # a cut is named <its origin>-cut<seconds>
 
 
 def origin_of(set_name: str) -> str:

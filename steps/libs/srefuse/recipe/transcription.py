@@ -20,8 +20,7 @@ from srefuse.files.tables import clean_id, numbered_lines
 from srefuse.kinds.base import Share
 from srefuse.recipe.artifacts import Artifact
 from srefuse.recipe.asr_extra import needs_installing, require_asr
-from srefuse.recipe.extraction import batches
-from srefuse.recipe.tasks import Task
+from srefuse.recipe.tasks import Task, batches
 from srefuse.recipe.work import Work, find_recipe
 
 SHARD_SECONDS = 240  # of audio: under a minute of work is lost to a kill
@@ -145,6 +144,8 @@ def _other_ways(work: Work) -> str:
     ways = ["run with --config conf/fast.toml, which needs no words"]
     ways += [f"keep the subsystems that need none: --systems {others}"] * bool(others)
     ways += ["give the corpus its words (docs/words.md)"]
+    if all(work.data(name).has("corpus.ctm") or work.data(name).has("text") for name in work.demand["words"]):
+        ways += ["leave the recordings that lack words without them: --set words.max_without_words=1"]
     return "To do without the recogniser:\n" + "\n".join(f"  - {way}" for way in ways)
 
 

@@ -1,6 +1,5 @@
 """A work folder: its configuration, plan, data directories and the artifacts of its nodes."""
 
-import os
 from collections.abc import Callable, Sequence
 from functools import cached_property
 from pathlib import Path
@@ -20,6 +19,7 @@ from srefuse.recipe.jobs import Jobs
 from srefuse.recipe.plan import SOURCES, Node, Plan, make_plan, side_information
 from srefuse.recipe.sides import AUGMENTED, CUTS, StoredSide, origin_of
 from srefuse.recipe.store import Store
+from srefuse.recipe.user_files import external_files, is_external, user_files
 
 A = TypeVar("A", bound=Artifact)
 
@@ -159,8 +159,8 @@ class Work:
             for set_name in self.training_sets(node):
                 inputs += [self.data(set_name).path / table for table in LABEL_TABLES]
                 inputs += self.inputs([*node.streams, *node.training_streams], set_name)
-            inputs += self._outside_files(node)
-            step, code = STEP_OF_SECTION[node.section], [node.module, "recipe.training"]
+            inputs += user_files(node)
+            step, code = STEP_OF_SECTION[node.section], [node.module, "recipe.training", "recipe.sides"]
             return Artifact(self, path, node.stage, step, node.settings, code, inputs, damaged_unless(load_model))
 
         folder = f"systems/{name}/model" if self.plan[name].section == "systems" else f"models/{name}"
@@ -174,9 +174,9 @@ class Work:
         def make(path: Path) -> Archive:
             node, data = self.plan[name], self.data(set_name)
             inputs = [*self.models_of(node).values(), *self.inputs(node.streams, set_name), data.path / "utt2spk"]
-            inputs += self._outside_files(node, set_name)
+            inputs += external_files(node, set_name) if is_external(node) else user_files(node)
             settings = [node.settings, self.compresses(node)]
-            code = [node.module, "recipe.extraction", "recipe.sides"]
+            code = [node.module, "recipe.extraction", "recipe.sides", "recipe.user_files"]
             step = STEP_OF_SECTION[node.section]
             return Archive(self, path, node.stage, step, settings, code, inputs, keys=lambda: data.utterances)
 
@@ -207,18 +207,3 @@ class Work:
             else:
                 inputs.append(self.stream(name, set_name))
         return inputs
-
-    def _outside_files(self, node: Node, set_name: str | None = None) -> list[Path]:
-        """The user's files that the node's settings name, so that a change to them is noticed."""
-        if "scp" in node.settings:
-            from srefuse.recipe.extraction import external_files
-
-            return external_files(node, set_name) if set_name else []
-        named = [Path(value) for value in _texts(node.settings) if os.sep in value or value.endswith(".txt")]
-        return [file for path in named for file in (sorted(path.glob("*")) or [path]) if file.is_file()]
-
-
-def _texts(value: Any) -> list[str]:
-    if isinstance(value, dict | list):
-        return [text for item in (value.values() if isinstance(value, dict) else value) for text in _texts(item)]
-    return [value] if isinstance(value, str) else []

@@ -19,6 +19,7 @@ from srefuse.recipe.digests import digest_of
 from srefuse.recipe.plan import SOURCES, Node
 from srefuse.recipe.score_files import trials_of
 from srefuse.recipe.sides import scp_entries
+from srefuse.recipe.user_files import is_external
 from srefuse.recipe.work import Work
 from srefuse.verification import layout
 
@@ -96,7 +97,7 @@ def _needed(work: Work, names: Sequence[str]) -> tuple[dict[str, Node], list[str
     nodes = {name: node for name, node in work.plan.items() if name in wanted}
     for node in nodes.values():
         outputs = [work.stream(node.name, "dev")] if node.extracts else []
-        if enrolment.is_imported(node) or "scp" in node.settings or any(output.is_users() for output in outputs):
+        if enrolment.is_imported(node) or is_external(node) or any(output.is_users() for output in outputs):
             raise InputError(
                 f"'{node.name}' comes from your own files, so it cannot be computed for new audio: "
                 "export a run, or a --combiner, that does without it"
