@@ -120,7 +120,7 @@ class DataDir:
     def enrolments(self) -> dict[str, dict[str, list[str]]]:
         enrolments = {}
         with gathering(self.problems) as found:
-            for path in listed_files(self.path / "enroll"):
+            for path in self._enrolment_files:
                 table = read_required(path, partial(tables.read_lists, members=self.speaker), found)
                 enrolments[path.name] = {model: table[model].split() for model in sorted(table)}
                 for model, utterances in enrolments[path.name].items():
@@ -134,7 +134,11 @@ class DataDir:
         return [path.name for path in listed_files(self.path / "trials")]
 
     def enrolment_kind(self, condition: str) -> str:
-        return enrolment_kind(condition, self.enrolments)
+        """From the names in enroll/ alone, so that a step with nothing to do reads no table."""
+        return enrolment_kind(condition, [path.name for path in self._enrolment_files])
+
+    def test_kind(self, condition: str) -> str:
+        return condition.removeprefix(f"{self.enrolment_kind(condition)}-")
 
     def trials(self, condition: str) -> tuple[list[str], list[str], Vector]:
         """(models, tests, labels) in the list's order. Labels are int8: 1 target, 0 nontarget, -1 unknown."""
@@ -147,6 +151,10 @@ class DataDir:
             elif kind not in self.enrolments:
                 found.add(f"{path} needs the models in {self.path / 'enroll' / kind}, which is missing")
             return tables.read_trials(path, found, models=self.enrolments.get(kind) or None, tests=self.speaker)
+
+    @cached_property
+    def _enrolment_files(self) -> list[Path]:
+        return listed_files(self.path / "enroll")
 
     def _optional(self, name: str) -> dict[str, str]:
         table = tables.read_names(self.path / name, self.problems) if self.has(name) else {}

@@ -101,8 +101,7 @@ def _protocol(work: Work) -> dict[str, Any]:
     protocol: dict[str, Any] = {"enroll": {}, "test": {}}
     for data in (work.data(name) for name in ("dev", "eval") if work.has_set(name)):
         for condition in data.conditions:
-            enrolment = data.enrolment_kind(condition)
-            test = condition.removeprefix(f"{enrolment}-")
+            enrolment, test = data.enrolment_kind(condition), data.test_kind(condition)
             if enrolment not in protocol["enroll"]:
                 protocol["enroll"][enrolment] = _kind(work, data, list(data.enrolments[enrolment].values()), enrolment)
             if test not in protocol["test"]:

@@ -49,11 +49,6 @@ def protocol(work: Work) -> dict[str, Any]:
     return read_protocol(artifact.path)
 
 
-def enrolment_kind(work: Work, set_name: str, condition: str) -> str:
-    kinds = [path.name for path in (work.data(set_name).path / "enroll").glob("*")]
-    return max((kind for kind in kinds if condition.startswith(f"{kind}-")), key=len, default=condition.split("-")[0])
-
-
 def cohort_members(work: Work, node: Node, role: str, kind: str) -> dict[str, list[list[StoredSide]]]:
     """{gender: the sides of each cohort model (role "enroll") or impostor segment ("test")}."""
     members, backend = defaultdict(list), node.build()
@@ -111,11 +106,14 @@ def is_imported(node: Node) -> bool:
 
 
 def has_cohort_models(node: Node) -> bool:
+    """As `Backend.needs_cohort_models`, without importing the back end."""
     return node.settings["norm"] not in ("none", "z")
 
 
 def enroll_systems(work: Work, nodes: Sequence[Node]) -> None:
-    lists = {(name, enrolment_kind(work, name, c)): None for name in work.scored_sets for c in work.conditions(name)}
+    lists = {
+        (name, work.data(name).enrolment_kind(c)): None for name in work.scored_sets for c in work.conditions(name)
+    }
     for node in (node for node in nodes if not is_imported(node)):
         needed = [*lists, *((COHORT, kind) for _, kind in lists if has_cohort_models(node))]
         archives = {key: enrolled(work, node, *key) for key in needed}

@@ -26,7 +26,7 @@ from srefuse.fusion.out_of_fold import out_of_fold_scores
 from srefuse.fusion.registry import load_fuser, save_fuser
 from srefuse.recipe.artifacts import Artifact, damaged_unless
 from srefuse.recipe.derived_sets import protocol_artifact
-from srefuse.recipe.enrolment import enrolment_kind, protocol
+from srefuse.recipe.enrolment import protocol
 from srefuse.recipe.fusion_inputs import TrialList
 from srefuse.recipe.fusion_tables import FusionTable, fusion_tables
 from srefuse.recipe.score_files import check_scores, trials_of, write_scores
@@ -171,8 +171,8 @@ def _choose_conditions(work: Work) -> dict[str, str]:
     sizes = protocol(work)
 
     def log_seconds(set_name: str, condition: str) -> tuple[float, ...]:
-        kind = enrolment_kind(work, set_name, condition)
-        ends = sizes["enroll"][kind], sizes["test"][condition.removeprefix(f"{kind}-")]
+        data = work.data(set_name)
+        ends = sizes["enroll"][data.enrolment_kind(condition)], sizes["test"][data.test_kind(condition)]
         return tuple(math.log1p(end["sides"] * end["seconds"]) for end in ends)
 
     chosen = {name: name for name in usable}
@@ -193,7 +193,7 @@ def _inputs(work: Work, name: str, set_name: str, condition: str) -> list[Artifa
         *(scores(work, work.plan[system], set_name, condition) for system in table.systems),
         *(work.stream(stream, set_name) for stream in table.streams),
         folder / "trials" / condition,
-        folder / "enroll" / enrolment_kind(work, set_name, condition),
+        folder / "enroll" / work.data(set_name).enrolment_kind(condition),
     ]
 
 

@@ -14,15 +14,7 @@ from srefuse.files.archive import read_entry
 from srefuse.files.models import load_model
 from srefuse.recipe.artifacts import Artifact
 from srefuse.recipe.digests import digest_of
-from srefuse.recipe.enrolment import (
-    COHORT,
-    StoredSubsystem,
-    enrolled,
-    enrolment_kind,
-    has_cohort_models,
-    is_imported,
-    protocol,
-)
+from srefuse.recipe.enrolment import COHORT, StoredSubsystem, enrolled, has_cohort_models, is_imported, protocol
 from srefuse.recipe.plan import Node
 from srefuse.recipe.score_files import Trials, check_scores, import_scores, trials_of, write_scores
 from srefuse.recipe.sides import StoredSide, scp_entries
@@ -51,7 +43,7 @@ def scores(work: Work, node: Node, set_name: str, condition: str) -> Artifact:
         if is_imported(node):
             inputs.append(_imported_file(node, set_name, condition))
         else:
-            kind = enrolment_kind(work, set_name, condition)
+            kind = work.data(set_name).enrolment_kind(condition)
             inputs += [enrolled(work, node, name, kind) for name in [set_name] + [COHORT] * has_cohort_models(node)]
             inputs += [*work.models_of(node).values(), *work.inputs(node.streams, set_name), *user_files(node)]
             # A model's gender picks its cohort, even where the enrolled model is the same for either.
@@ -99,8 +91,7 @@ def _score(work: Work, node: Node, artifacts: dict[tuple[str, str], Artifact], w
     """
     together = defaultdict(list)
     for set_name, condition in artifacts:
-        kind = enrolment_kind(work, set_name, condition)
-        together[set_name, condition.removeprefix(f"{kind}-")].append(condition)
+        together[set_name, work.data(set_name).test_kind(condition)].append(condition)
 
     name, plans = f"score_{node.name}", {}
     for (set_name, kind), conditions in together.items():

@@ -19,7 +19,6 @@ from srefuse.files.tables import read_rows
 from srefuse.numerics.metrics import Costs, Metrics, Roc, eer, error_rates, evaluate, roc
 from srefuse.recipe.artifacts import Artifact
 from srefuse.recipe.digests import digest_of
-from srefuse.recipe.enrolment import enrolment_kind
 from srefuse.recipe.fusers import (
     calibration_artifact,
     calibration_of,
@@ -78,7 +77,7 @@ def subset_files(work: Work, set_name: str, condition: str) -> list[Path]:
 @cache
 def protocol_files(work: Work, set_name: str, condition: str) -> list[Path]:
     """What says which trials a list has, and whose they are."""
-    folder, kind = work.data(set_name).path, enrolment_kind(work, set_name, condition)
+    folder, kind = work.data(set_name).path, work.data(set_name).enrolment_kind(condition)
     lists = [folder / "trials" / condition, folder / "enroll" / kind, folder / "utt2spk"]
     return lists + subset_files(work, set_name, condition)
 

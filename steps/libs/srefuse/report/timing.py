@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Iterable
 
 from srefuse.recipe.artifacts import Artifact
-from srefuse.recipe.enrolment import enrolled, enrolment_kind, is_imported
+from srefuse.recipe.enrolment import enrolled, is_imported
 from srefuse.recipe.plan import Node
 from srefuse.recipe.score_files import trials_of
 from srefuse.recipe.scoring import scores
@@ -65,8 +65,8 @@ def _cpu_rows(work: Work, node: Node, set_name: str) -> Iterable[Row]:
     streams = sum(artifact.cpu_seconds for artifact in own if artifact.path.parent == data.path)
     extraction_xrt = streams / sum(data.duration.values())
 
-    kinds = {condition: enrolment_kind(work, set_name, condition) for condition in conditions}
-    test_kinds = {condition: condition.removeprefix(f"{kind}-") for condition, kind in kinds.items()}
+    kinds = {condition: data.enrolment_kind(condition) for condition in conditions}
+    test_kinds = {condition: data.test_kind(condition) for condition in conditions}
     pass_seconds: dict[str, float] = defaultdict(float)
     for condition in conditions:
         pass_seconds[test_kinds[condition]] += scores(work, node, set_name, condition).cpu_seconds
