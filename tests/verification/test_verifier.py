@@ -165,6 +165,7 @@ def test_a_kill_while_replacing_keeps_the_old_speaker(run, verifier, files):
 def test_the_command_line(run, verifier, files):
     assert srefuse("enroll", run.model, "Ada", "--gender", "Female", files[0]).returncode == 0
     assert "--replace" in srefuse("enroll", run.model, "Ada", files[1]).stderr
+    assert "name before the recordings" in srefuse("enroll", run.model, *files[:2]).stderr
     assert srefuse("list", run.model).stdout.startswith("Ada\tf\t")
     same = srefuse("verify", run.model, "Ada", "--json", files[0])
     assert (same.returncode, json.loads(same.stdout)["decision"]) == (0, "accept")
