@@ -114,4 +114,4 @@ def test_each_variant_computes_only_what_it_changes(recipe):
     assert primary.keys() == made.keys() and float(primary["cepstral_clusters"]["delta_eer_high"]) == 0
     difference = float(primary["no_gmm"]["min_dcf"]) - float(primary["base"]["min_dcf"])
     assert float(primary["no_gmm"]["delta_min_dcf"]) == pytest.approx(difference, abs=1e-5)
-    assert "demonstration, not accuracy" in output
+    assert "demonstration, not accuracy" in output and "dev has only 6 speakers" in output

@@ -73,6 +73,14 @@ def test_sri_tables_match_their_definitions(generated):
     assert "Table 1" in summary(work) and "Table 2" in summary(work)
 
 
+@pytest.mark.parametrize("least", [5, 5000])
+def test_classes_that_all_take_the_shared_weights_are_pointed_out(generated, least):
+    settings = "combiners=least_squares,class_dependent", f"fusion.class_dependent.min_trials={least}"
+    text = summary(generated.report(*settings, "conditions=1side-1side"))
+    assert ("no class of class_dependent has enough" in text) == (least == 5000)
+    assert "The rows from least_squares to class_dependent combine" in text
+
+
 def test_iir_submissions(generated):
     generated.report(preset="iir2006")
     files = [np.loadtxt(generated.exp / f"submissions/IIR_{number}.txt", str) for number in (1, 2, 3)]

@@ -39,6 +39,19 @@ def combiners_with_classes(results: Results) -> list[str]:
     return sorted(names, key=lambda name: tables_of(results.work)[name].method != "class_dependent")
 
 
+def cautions(results: Results) -> Iterator[str]:
+    """Otherwise equal figures would read as classes that were tried and made no difference."""
+    work, condition = results.work, results.focus.condition
+    names = [name for name in combiners_with_classes(results) if tables_of(work)[name].method == "class_dependent"]
+    weights = {name: class_weights(work, name, condition)[2] for name in names}
+    if shared := [name for name in names if (weights[name] == weights[name][-1]).all()]:
+        which = f"any of the {len(names)} class_dependent combiners" if 1 < len(names) == len(shared) else ""
+        yield (
+            f"In {condition}, no class of {which or ', '.join(shared)} has enough dev trials (min_trials) "
+            "for weights of its own, so the shared ones are used."
+        )
+
+
 def table_1(results: Results) -> Table:
     rows = []
     for name, (place, systems) in product(combiners_with_classes(results), results.at.items()):

@@ -32,7 +32,7 @@ def report_files(work: Work) -> dict[str, str]:
     made += [classes.table_1(results), classes.table_2(results), classes.significance_table(results)]
     made += [classes.weights_table(results), timing.cpu_table(work, results.focus.set), timing.stage_table(work)]
     tables = {table.name: table for table in [*made, silent_sides_table(work)]}
-    cautions = list(notes.cautions(results, len(tables["no_speech"].rows)))
+    cautions = [*notes.cautions(results, len(tables["no_speech"].rows)), *classes.cautions(results)]
 
     files = {f"submissions/{name}.txt": text for name, text in submitted.items()}
     files[SUMMARY] = _summary(results, tables, cautions)
@@ -120,9 +120,18 @@ def _first_shown(results: Results, table: Table) -> tuple[str, ...]:
     return max(table.groups(), key=nearness)
 
 
+def _legend(results: Results) -> str:
+    combiners = [name for name in results.names if name in results.work.config["combiners"]]
+    text = "Lower is better. A column is a condition: the speech for enrolment, then for the test."
+    if len(combiners) == 1:
+        return f"{text}\n{combiners[0]} combines the other rows."
+    return f"{text}\nThe rows from {combiners[0]} to {combiners[-1]} combine the others." if combiners else text
+
+
 def _summary(results: Results, tables: Mapping[str, Table], cautions: list[str]) -> str:
     parts = dict.fromkeys(at.trials for at in results.at if at.set == results.focus.set and at.trials != TUNING_HALF)
     blocks = [summary_text(results, part) for part in sorted(parts, key=lambda part: part != WHOLE)]
+    blocks += [_legend(results)] if blocks else []
     for name in results.settings.printed:
         if name not in tables:
             raise unknown("table in report.printed", name, tables)

@@ -28,6 +28,11 @@ def dev_caution(work: Work) -> str:
     return text + f" The exceptions are {', '.join(held_out)}, scored out of fold." * bool(held_out)
 
 
+def few_speakers(work: Work, set_name: str) -> Iterator[str]:
+    if (speakers := len(set(work.data(set_name).speaker.values()))) < FEW_SPEAKERS:
+        yield f"{set_name} has only {speakers} speakers, too few for the intervals to be trusted."
+
+
 def system_cautions(work: Work) -> dict[str, str]:
     return {
         node.name: f"On read or prompted speech, {node.name} partly measures the book or prompt, not the speaker."
@@ -50,8 +55,7 @@ def cautions(results: Results, silent_sides: int) -> Iterator[str]:
     halved = {place.condition for place in results.at if place.trials == TUNING_HALF}
     if is_split and (whole := sorted(set(trained_on(work).values()) - halved)):
         yield f"dev has too few speakers to split in {', '.join(whole)}, so all of it both trains and tunes."
-    if (speakers := len(set(work.data(results.focus.set).speaker.values()))) < FEW_SPEAKERS:
-        yield f"{results.focus.set} has only {speakers} speakers, too few for the intervals to be trusted."
+    yield from few_speakers(work, results.focus.set)
     yield from system_cautions(work).values()
     if silent_sides:
         yield f"{silent_sides} side(s) have no speech, and give no evidence: see report/no_speech.tsv."
