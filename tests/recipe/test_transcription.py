@@ -119,7 +119,11 @@ def test_an_absent_recogniser_is_foretold_with_the_ways_round_it(folder, monkeyp
         transcription.foretell(work, is_due=True)
     assert "4 recordings have no words, so stage 2 is to recognise 1.3 minutes" in capsys.readouterr().out
     transcription.foretell(work, is_due=False)
-    assert "pip install" in capsys.readouterr().out
+    assert "max_without_words" not in (said := capsys.readouterr().out) and "pip install" in said
+    for name, (first, _) in RECORDINGS.items():
+        write_text(folder / "data" / name / "corpus.ctm", f"{first} 1 1 1 hello\n")
+    with pytest.raises(InputError, match="max_without_words=1"):
+        transcription.foretell(configured(folder, "words.install=false"), is_due=True)
 
 
 def test_an_install_is_foretold_and_words_at_hand_are_not(folder, heard, monkeypatch, capsys):
