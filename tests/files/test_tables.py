@@ -1,4 +1,5 @@
 import contextlib
+import tracemalloc
 
 import pytest
 from hypothesis import given, settings
@@ -6,7 +7,7 @@ from hypothesis import strategies as st
 
 from srefuse.errors import InputError
 from srefuse.files import tables
-from srefuse.files.ctm import read_ctm, words_inside, write_ctm
+from srefuse.files.ctm import ctm_reader, read_ctm, words_inside, write_ctm
 from srefuse.files.problems import Problems
 
 
@@ -93,6 +94,31 @@ def test_ctm_is_lower_cased_sorted_and_round_trips(saved, tmp_path):
     assert words == {"r": [(1, 0.25, "'em"), (2.5, 0.5, "world")]}
     write_ctm(tmp_path / "ctm", words)
     assert read_ctm(tmp_path / "ctm") == words
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "",
+        "r 1 0.0 0.5 Hi\nr 1 1.0 0.5 there\nr2 1 0.0 0.5 'em\né 1 0.0 0.5 oui\n",
+        "\ufeffr 1 0.0 0.5 hi\n",
+        "r 1 1.0 0.5 later\nr2 1 0.0 0.5 yes\nr 1 0.0 0.5 sooner\n",
+        "r 1 0.0 0.5 hi\n;; note\nr2 A 0,5 1 yes 0.9",
+    ],
+)
+def test_ctm_reader_agrees_with_reading_the_whole(saved, text):
+    read, whole = ctm_reader(saved(text)), read_ctm(saved(text))
+    for recording in ("r", "r2", "é", "absent"):
+        assert read(recording) == whole.get(recording, [])
+
+
+def test_ctm_reader_does_not_hold_a_tidy_files_words(tmp_path):
+    write_ctm(tmp_path / "ctm", {f"r{number}": [(start, 0.5, "word") for start in range(100)] for number in range(400)})
+    tracemalloc.start()
+    words = ctm_reader(tmp_path / "ctm")("r7")
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert len(words) == 100 and peak < (tmp_path / "ctm").stat().st_size / 2
 
 
 def test_ctm_of_two_channels_gives_the_recordings_own(saved):

@@ -1,6 +1,9 @@
 """Timed words: NIST's CTM format, `recording channel start duration word [confidence]`."""
 
-from collections.abc import Mapping, Sequence
+import mmap
+import re
+from collections.abc import Callable, Mapping, Sequence
+from functools import lru_cache
 from pathlib import Path
 from typing import TypeAlias
 
@@ -11,18 +14,21 @@ from srefuse.files.tables import clean_id, numbered_lines, parse_seconds, split_
 Word: TypeAlias = tuple[float, float, str]  # start, duration, word
 
 CHANNELS = {"a": "A", "1": "A", "left": "A", "b": "B", "2": "B", "right": "B"}
+# All the lines of one recording, as `format_ctm` writes them.
+TIDY_RECORDING = re.compile(rb"([^\s#;,\"']+) 1 [\d.]+ [\d.]+ \S+\n(?:\1 1 [\d.]+ [\d.]+ \S+\n)*+")
 
 
 def read_ctm(
-    path: Path, problems: Problems | None = None, *, channels: Mapping[str, str] | None = None
+    path: Path, problems: Problems | None = None, *, channels: Mapping[str, str] | None = None, text: str | None = None
 ) -> dict[str, list[Word]]:
     """{recording: words}, lower-cased and sorted by time.
 
     Where a recording has words on both channels, `channels` ({recording: A or B}) picks its own.
+    `text` is read in place of the whole file.
     """
     sides: dict[str, dict[str, list[Word]]] = {}
     with gathering(problems) as found:
-        for number, line in numbered_lines(path, found):
+        for number, line in numbered_lines(path, found, text):
             fields = split_fields(line, 5) if '"' in line or "\t" in line else line.split()  # 'em is a word
             start, duration = map(parse_seconds, fields[2:4]) if len(fields) >= 5 else (-1.0, -1.0)
             if start >= 0 and duration >= 0:
@@ -37,6 +43,22 @@ def read_ctm(
         own = [words for channel, words in by_channel.items() if wanted and CHANNELS.get(channel.lower()) == wanted]
         result[clean_id(name)] = sorted(word for words in own or by_channel.values() for word in words)
     return result
+
+
+def ctm_reader(path: Path) -> Callable[[str], list[Word]]:
+    """From a recording to its words. A tidy file is parsed a recording at a time, as it may hold millions."""
+    if not (spans := _tidy_spans(path)):
+        words = read_ctm(path)
+        return lambda recording: words.get(recording, [])
+
+    @lru_cache(1)
+    def read(recording: str) -> list[Word]:
+        start, end = spans.get(recording, (0, 0))
+        with path.open("rb") as file:
+            file.seek(start)
+            return read_ctm(path, text=file.read(end - start).decode()).get(recording, [])
+
+    return read
 
 
 def format_ctm(words: Mapping[str, Sequence[Word]]) -> str:
@@ -60,3 +82,19 @@ def words_inside(words: Sequence[Word], start: float, end: float | None) -> list
             outside = max(start - begin, 0) + max(begin + duration - limit, 0)
             inside.append((max(begin - start, 0.0), duration - outside, word))
     return inside
+
+
+def _tidy_spans(path: Path) -> dict[str, tuple[int, int]]:
+    """The bytes that hold each recording's lines, or nothing unless the whole file is tidy."""
+    if not path.stat().st_size:
+        return {}
+    spans, start = dict[str, tuple[int, int]](), 0
+    with path.open("rb") as file, mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) as content:
+        while start < len(content):
+            if not (match := TIDY_RECORDING.match(content, start)):
+                return {}
+            name = match[1].decode("utf-8-sig", "replace")
+            if name in spans or name != clean_id(name):
+                return {}
+            spans[name], start = match.span(), match.end()
+    return spans

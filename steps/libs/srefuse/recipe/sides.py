@@ -40,7 +40,7 @@ def _cached_by_file(read: Callable[[Path], T], size: int = 64) -> Callable[[Path
 
 scp_entries = _cached_by_file(archive.read_scp)
 stored_model = _cached_by_file(models.load_model, 2)  # an SVM's holds its whole background
-_words = _cached_by_file(ctm.read_ctm)
+_words = _cached_by_file(ctm.ctm_reader)
 _table = _cached_by_file(tables.read_table)
 _data_dir = lru_cache(None)(DataDir)
 _recording = lru_cache(1)(read_audio)  # jobs take a recording's utterances one after another
@@ -76,7 +76,7 @@ class StoredSide:
 
     def words(self) -> Sequence[ctm.Word]:
         recording, start, end = _data_dir(self.folder).segment[self.utterance]
-        spoken = _words(self.folder.with_name(origin_of(self.folder.name)) / "words.ctm").get(recording, [])
+        spoken = _words(self.folder.with_name(origin_of(self.folder.name)) / "words.ctm")(recording)
         speed = self._augmentation()[0]
         return [(begin / speed, length / speed, word) for begin, length, word in ctm.words_inside(spoken, start, end)]
 
