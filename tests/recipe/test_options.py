@@ -3,11 +3,13 @@ import shutil
 import sys
 
 import pytest
+from msgspec.structs import replace
 from recipe_runs import STEPS
 
 from srefuse.cli import run
 from srefuse.errors import InputError
 from srefuse.recipe.config import load_config, parse_assignment, read_toml
+from srefuse.recipe.fusion_tables import fusion_table
 from srefuse.recipe.plan import make_plan
 from srefuse.recipe.work import find_recipe
 
@@ -49,12 +51,39 @@ def test_a_mistyped_setting_suggests_the_right_name(assignment, suggestion):
         ("systems.gmm_mfcc=3", "holds named tables"),
         ("features.mfcc.kind=[1]", "unknown kind"),
         ("features.mfcc.vad=mfcc", "in a circle"),
+        ("side_information=ubm_mfcc", "'ubm_mfcc' does not give one"),
+        ("fusion.mine.like=primry", "did you mean 'primary'"),
         ("top", "key=value"),
     ],
 )
 def test_a_bad_value_is_named(assignment, message):
     with pytest.raises(InputError, match=message):
         plan_with(assignment)
+
+
+def test_a_projection_like_another_follows_it_in_a_run_without_words():
+    plan = plan_with("projections.mine.like=mllr_pca", "side_information=mine")
+    assert plan["mine"].streams == ["mllr_gmm"]
+
+
+def test_a_combiner_can_be_like_another():
+    layers = [parse_assignment("fusion.mine.like=class_dependent"), parse_assignment("fusion.mine.hard=true")]
+    config = load_config(find_recipe(), layers, "gmm_mfcc,mine")
+    assert fusion_table(config, "mine") == replace(fusion_table(config, "class_dependent"), hard=True)
+    assert "mllr_2" in make_plan(config, config)
+
+
+@pytest.mark.parametrize(
+    ("step", "assignment", "message"),
+    [
+        ("make_cohort", "cohort.size=-1", "[cohort]: Expected `int` >= 1"),
+        ("make_cohort", "sets=[]", "sets is empty"),
+        ("augment", "augment.max_seconds=0", "[augment]: Expected `float` > 0"),
+        ("augment", "augment.speeds=[3]", "[augment]: Expected `float` <= 2"),
+    ],
+)
+def test_stage_0_refuses_a_setting_out_of_range(recipe, step, assignment, message):
+    assert message in recipe.step(step, "--set", assignment, status=2).output
 
 
 @pytest.mark.parametrize("kind", ["os", "os.system", "../recipe/tasks", "..cli.run", "base", "_channels"])

@@ -1,9 +1,12 @@
 """The configuration: conf/default.toml, then presets, then single settings."""
 
 import tomllib
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, TypeAlias
+
+import msgspec
 
 from srefuse.errors import InputError, unknown
 
@@ -92,6 +95,25 @@ def select(config: Config, systems: str, conditions: str) -> None:
         config["conditions"] = split_names(conditions)
 
 
+def with_likeness(tables: Config, name: str, path: tuple[str, ...] = ()) -> Config:
+    """like = "NAME" starts a table from another of its section."""
+    table = dict(tables[name])
+    if not (other := str(table.pop("like", ""))):
+        return table
+    if other not in tables or other in (*path, name):
+        raise unknown(f"table for '{name}' to be like", other, tables.keys() - {*path, name})
+    return with_likeness(tables, other, (*path, name)) | table
+
+
+@contextmanager
+def checking(table: str) -> Iterator[None]:
+    """A fault in the block becomes an InputError that names the table."""
+    try:
+        yield
+    except (InputError, msgspec.ValidationError) as error:
+        raise InputError(f"[{table}]: {str(error).replace('`$.', '`')}") from error
+
+
 def _merge_nodes(config: Config, section: str, tables: Any) -> None:
     if not isinstance(tables, dict) or not all(isinstance(table, dict) for table in tables.values()):
         raise InputError(f"'{section}' holds named tables: write {section}.NAME.SETTING")
@@ -111,8 +133,10 @@ def _merge_plain(table: Config, changes: Config, prefix: str) -> None:
         if key not in table:
             raise unknown("setting", prefix + key, [prefix + name for name in table])
         old = table[key]
-        if isinstance(old, dict) and isinstance(value, dict):
-            _merge_plain(old, value, f"{prefix}{key}.") if old else old.update(value)
+        if old == {} and isinstance(value, dict):  # a table of the user's own names
+            old.update(value)
+        elif isinstance(old, dict) and isinstance(value, dict):
+            _merge_plain(old, value, f"{prefix}{key}.")
         elif isinstance(old, list) and isinstance(value, str):
             table[key] = split_names(value)
         elif isinstance(value, list) and not prefix and not all(isinstance(item, str) for item in value):

@@ -7,18 +7,34 @@ import zlib
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Annotated, Any, NamedTuple
+
+import msgspec
 
 from srefuse.errors import InputError
 from srefuse.files.datadir import DataDir, listed_files
 from srefuse.files.tables import format_table
+from srefuse.kinds.base import Count, Positive, Whole
 from srefuse.recipe.artifacts import Artifact, damaged_unless
+from srefuse.recipe.config import checking
 from srefuse.recipe.sides import AUGMENTED, CUT_SUFFIX, CUTS
 from srefuse.recipe.work import Work
 
 CUT_ABOVE = 1.3  # a side this many times too long is cut
 MIN_COHORT = 5  # models a gender; with fewer, models of fewer sides fill in
 SET_TABLES = ("utt2spk", "spk2gender", "utt2dur", "segments", "wav.scp", "reco2channel", "reco2stamp", "utt2handset")
+
+
+class CohortSettings(msgspec.Struct, frozen=True):
+    size: Count
+
+
+class AugmentSettings(msgspec.Struct, frozen=True):
+    speeds: list[Annotated[float, msgspec.Meta(ge=0.5, le=2)]]
+    copies: Whole
+    sides_per_speaker: Whole
+    max_sides: Whole
+    max_seconds: Positive
 
 
 class Piece(NamedTuple):
@@ -57,6 +73,8 @@ def read_protocol(path: Path) -> dict[str, Any]:
 def make_cohort(work: Work) -> None:
     for name in filter(work.has_set, work.scored_sets):
         work.conditions(name)  # refuses a mistyped one now, and not after hours of work
+    with checking("cohort"):
+        msgspec.convert(work.config["cohort"], CohortSettings)
     artifact = protocol_artifact(work)
     tables = _set_artifacts(work, CUTS, "steps/make_cohort.py", None, [artifact])
     if artifact.is_wanted():
@@ -75,23 +93,21 @@ def make_cohort(work: Work) -> None:
 
 def make_augmented(work: Work) -> None:
     """Copies at another speed are new speakers. The audio itself is made when it is read, from utt2augment."""
-    settings = work.config["augment"]
+    with checking("augment"):
+        settings = msgspec.convert(work.config["augment"], AugmentSettings)
     if not any(node.augmented for node in work.plan.values()):
         return
     background = work.data("background")
-    inputs = [background.path / table for table in SET_TABLES]
-    tables = _set_artifacts(work, AUGMENTED, "steps/augment.py", settings, inputs, "utt2augment")
+    tables = _set_artifacts(work, AUGMENTED, "steps/augment.py", work.config["augment"], [], "utt2augment")
     if not any([table.is_wanted() for table in tables.values()]):  # noqa: C419
         return
-    if not all(isinstance(speed, int | float) and 0.5 <= speed <= 2 for speed in settings["speeds"]):
-        raise InputError("augment.speeds takes numbers from 0.5 to 2")
-    pieces, recipes = {}, {}
-    for origin in _round_robin(background, settings["sides_per_speaker"])[: settings["max_sides"]]:
-        for speed, copy in itertools.product(settings["speeds"], range(settings["copies"] + 1)):
+    pieces, recipes = dict[str, Piece](), dict[str, object]()
+    for origin in _round_robin(background, settings.sides_per_speaker)[: settings.max_sides]:
+        for speed, copy in itertools.product(settings.speeds, range(settings.copies + 1)):
             if speed != 1 or copy:
                 prefix = "" if speed == 1 else f"sp{speed}-"
                 name = f"{prefix}{origin}-aug{copy}"
-                seconds = min(background.duration[origin], settings["max_seconds"])
+                seconds = min(background.duration[origin], settings.max_seconds)
                 pieces[name] = Piece(origin, prefix + background.speaker[origin], seconds)
                 recipes[name] = f"{speed} {zlib.crc32(f'{len(pieces)}'.encode()) if copy else '-'}"
     _write_tables(tables, _tables(background, pieces) | {"utt2augment": recipes})

@@ -7,7 +7,7 @@ import msgspec
 from srefuse.errors import InputError, unknown
 from srefuse.fusion.base import Combiner
 from srefuse.fusion.registry import combiner, combiner_class
-from srefuse.recipe.config import Config, split_names
+from srefuse.recipe.config import Config, checking, split_names, with_likeness
 
 
 class FusionTable(msgspec.Struct, frozen=True, kw_only=True):
@@ -30,10 +30,8 @@ class FusionTable(msgspec.Struct, frozen=True, kw_only=True):
 
 
 def fusion_table(config: Config, name: str) -> FusionTable:
-    try:
-        return _parse(config, config["defaults"]["fusion"] | config["fusion"][name])
-    except (InputError, msgspec.ValidationError) as error:
-        raise InputError(f"[fusion.{name}]: {str(error).replace('`$.', '`')}") from error
+    with checking(f"fusion.{name}"):
+        return _parse(config, config["defaults"]["fusion"] | with_likeness(config["fusion"], name))
 
 
 def fusion_tables(config: Config) -> dict[str, FusionTable]:

@@ -14,7 +14,7 @@ import msgspec
 
 from srefuse.errors import InputError, unknown
 from srefuse.kinds.base import Kind, ModelOf, Stream, TrainingStream, UserPath
-from srefuse.recipe.config import STAGE_OF_SECTION, Config
+from srefuse.recipe.config import STAGE_OF_SECTION, Config, checking, with_likeness
 
 SOURCES = {"audio": 0, "words": 2}  # streams that are always there, and their stages
 ENGINE_SETTINGS = {"train_on": "", "augmented": False}  # every node has these
@@ -99,13 +99,14 @@ def make_plan(config: Config, default: Config) -> Plan:
     if not any("words" in node.streams + node.training_streams for node in plan.values()):
         config = _without_words(config)
     for name in side_information(config):
-        visit(name, ())
+        if not visit(name, ()).extracts:
+            raise InputError(f"side_information and the combiners need streams, and '{name}' does not give one")
     return plan
 
 
 def side_information(config: Config) -> list[str]:
     """The streams that the combiners and the report read on the scored sets."""
-    tables = [config["fusion"][name] for name in config["combiners"]]
+    tables = [with_likeness(config["fusion"], name) for name in config["combiners"]]
     named = [table.get(key, []) for table in tables for key in ("classes", "test_classes", "quality")]
     names = [name for value in named for name in ([value] if isinstance(value, str) else value) if name]
     return list(dict.fromkeys([*config["side_information"], *names]))
@@ -113,8 +114,9 @@ def side_information(config: Config) -> list[str]:
 
 def _without_words(config: Config) -> Config:
     """So that the clusters alone do not call for a recogniser."""
+    stand_ins = config["without_words"]
     projections = {
-        name: table | {"vectors": config["without_words"].get(table.get("vectors"), table.get("vectors"))}
+        name: table | {"vectors": stand_ins[table["vectors"]]} if table.get("vectors") in stand_ins else table
         for name, table in config["projections"].items()
     }
     return config | {"projections": projections}
@@ -134,10 +136,10 @@ def _check_changed_tables(config: Config, default: Config, sections: dict[str, s
 
 
 def _node(config: Config, section: str, name: str) -> Node:
-    table = _with_likeness(config[section], name, ())
+    table = with_likeness(config[section], name)
     package = "srefuse.backends" if section == "systems" else "srefuse.kinds"
     kind = str(table.pop("kind", ""))
-    try:
+    with checking(f"{section}.{name}"):
         cls = settings_class(package, kind)
         table = ENGINE_SETTINGS | _defaults(config, cls) | table
         for key in table.keys() - {*cls.__struct_fields__, *ENGINE_SETTINGS}:
@@ -145,8 +147,6 @@ def _node(config: Config, section: str, name: str) -> Node:
         train_on = msgspec.convert(table.pop("train_on"), str)
         augmented = msgspec.convert(table.pop("augmented"), bool)
         built = msgspec.convert(table, cls)
-    except (InputError, msgspec.ValidationError) as error:
-        raise InputError(f"[{section}.{name}]: {str(error).replace('`$.', '`')}") from error
     return Node(
         name=name,
         section=section,
@@ -162,16 +162,6 @@ def _node(config: Config, section: str, name: str) -> Node:
         extracts=cls.extractor is not Kind.extractor,
         user_paths=list(_named(built, UserPath)),
     )
-
-
-def _with_likeness(tables: Config, name: str, path: tuple[str, ...]) -> Config:
-    """like = "NAME" starts a table from another of its section."""
-    table = dict(tables[name])
-    if not (other := str(table.pop("like", ""))):
-        return table
-    if other not in tables or other in (*path, name):
-        raise unknown(f"table for '{name}' to be like", other, tables.keys() - {*path, name})
-    return _with_likeness(tables, other, (*path, name)) | table
 
 
 def _defaults(config: Config, cls: type) -> Config:

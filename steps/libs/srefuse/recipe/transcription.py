@@ -20,6 +20,7 @@ from srefuse.files.tables import clean_id, numbered_lines
 from srefuse.kinds.base import Share
 from srefuse.recipe.artifacts import Artifact
 from srefuse.recipe.asr_extra import needs_installing, require_asr
+from srefuse.recipe.config import checking
 from srefuse.recipe.tasks import Task, batches
 from srefuse.recipe.work import Work, find_recipe
 
@@ -37,10 +38,8 @@ class WordSettings(msgspec.Struct, frozen=True):
 
     @classmethod
     def of(cls, table: Mapping[str, Any]) -> "WordSettings":
-        try:
+        with checking("words"):
             return msgspec.convert(table, cls)
-        except msgspec.ValidationError as error:
-            raise InputError(f"[words]: {str(error).replace('`$.', '`')}") from error
 
 
 def transcribe_samples(samples: Vector, table: Mapping[str, Any]) -> list[Word]:

@@ -94,7 +94,9 @@ class Work:
         for name in self.config["sets"]:
             if name not in ("dev", "eval"):
                 raise unknown("name in sets", name, ["dev", "eval"])
-        return self.config["sets"]
+        if not self.config["sets"]:
+            raise InputError("sets is empty: name dev, eval or both")
+        return list(dict.fromkeys(self.config["sets"]))
 
     def conditions(self, set_name: str) -> list[str]:
         """Those of the set that the run has. `dev` keeps them all if it lacks a chosen one, to offer the nearest."""

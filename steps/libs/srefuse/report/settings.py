@@ -6,7 +6,7 @@ import msgspec
 
 from srefuse.errors import InputError, unknown
 from srefuse.numerics.metrics import Costs
-from srefuse.recipe.config import Config
+from srefuse.recipe.config import Config, checking
 from srefuse.recipe.plan import SAFE_NAME
 
 
@@ -35,7 +35,7 @@ class Settings(msgspec.Struct, frozen=True):
 def report_settings(config: Config) -> Settings:
     """A system that is named must exist, but the run need not have it."""
     known = [*config["systems"], *config["fusion"]]
-    try:
+    with checking("report"):
         settings = msgspec.convert(config["report"], Settings)
         named = [name for entry in settings.submissions.values() for name in (entry.scores, entry.decisions) if name]
         for name in {settings.reference, *settings.noncepstral, *named} - set(known):
@@ -44,6 +44,4 @@ def report_settings(config: Config) -> Settings:
             if not SAFE_NAME.fullmatch(name):
                 raise InputError(f"the submission's name '{name}' is not made of letters, digits and _")
         _ = settings.costs
-    except (InputError, msgspec.ValidationError) as error:
-        raise InputError(f"[report]: {str(error).replace('`$.', '`')}") from error
     return settings
