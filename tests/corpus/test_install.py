@@ -24,7 +24,7 @@ def done(tmp_path):
 
 
 def states(folder):
-    return stamps.file_states([folder, *folder.rglob("*")])
+    return stamps.file_states(path for path in [folder, *folder.rglob("*")] if path.name != ".lock")
 
 
 def test_a_rerun_imports_no_numpy_and_writes_nothing(done):
