@@ -64,12 +64,15 @@ def recipe_rows(corpus: str, peer: Path, folder: Path) -> list[list[str]]:
         raise InputError(f"{folder / used[0]} exists, so its run would not be a whole one: give another --scratch")
     theirs = timed(lambda: call("bash", peer, corpus, folder / "peer", "dev", "eval"))
     rows = [[f"`{peer.name}`", f"{theirs.cpu:.0f}", f"{theirs.wall:.0f}", "1", ""]]
-    for name, options, target in [("default", [], "at most 7"), ("fast", ["--config", "conf/fast.toml"], "")]:
+    for name, options, target in [
+        ("default", [], "at most 7"),
+        ("fast", ["--config", "conf/fast.toml"], "at most 0.5"),
+    ]:
         cpu, wall = run_recipe(corpus, folder / name, *options)
         lists = trial_counts(folder / name / "exp" / "scores" / "primary")
         if not lists or lists not in map(trial_counts, folder.glob("peer/scores/*")):
             raise InputError(f"the peer and the {name} recipe did not score the same trial lists")
-        rows.append([f"the {name} recipe", f"{cpu:.0f}", f"{wall:.0f}", f"{cpu / theirs.cpu:.1f}", target])
+        rows.append([f"the {name} recipe", f"{cpu:.0f}", f"{wall:.0f}", f"{cpu / theirs.cpu:.2f}", target])
         print(rows[-1], file=sys.stderr)
     return rows
 

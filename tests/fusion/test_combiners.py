@@ -209,6 +209,15 @@ def test_quality_moves_the_offset_only_within_bounds():
     assert usual - 1 > high > far == farther
 
 
+@pytest.mark.parametrize(("speakers", "is_used"), [(6, False), (60, True)])
+def test_quality_needs_enough_speakers(speakers, is_used):
+    train, quality = generate(0, speakers=speakers), np.random.default_rng(5).uniform(-1, 1, (6000, 1))
+    shifted = train.scores + 2 * quality
+    fuser = combiner("logistic").fit(shifted, train.is_target, quality=quality, speakers=train.speakers)
+    low, high = fuser.llr(TEST.scores[[0, 0]], quality=[-1, 1])
+    assert (low != high) == is_used
+
+
 def test_classes_are_products_of_posteriors():
     models, tests = np.array([[0.25, 0.75], [np.nan, np.nan]]), np.array([[0.6, 0.4, 0], [1, 0, 0]])
     assert_allclose(trial_classes(models, tests), [[0.15, 0.1, 0, 0.45, 0.3, 0], [0] * 6])

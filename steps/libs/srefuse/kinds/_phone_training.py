@@ -103,7 +103,7 @@ class PhoneRecogniser(Kind, frozen=True):
         jobs = [examples[first:end] for first, end in pairwise([*firsts, len(examples)])]
         wanted = components_for(int(ends[-1]) // len(hmm.stay), self.gaussians)
         if wanted < self.gaussians:
-            data.note(f"{ends[-1]:,} frames train {wanted} Gaussians a state, not {self.gaussians}")
+            data.note(f"states of size {wanted} in place of {self.gaussians}, to fit {ends[-1]:,} frames")
         doublings = [min(2 << step, wanted) for step in range((wanted - 1).bit_length())]
         for size in [1] * self.passes + doublings:
             results = data.map(_best_paths, [(self, hmm.to_model(), job) for job in jobs])

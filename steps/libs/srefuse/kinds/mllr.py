@@ -44,7 +44,7 @@ class Mllr(Kind, frozen=True):
         frames = sum(len(side[self.frames]) for group in groups for side in group)
         size = max(components_for(frames // len(shared.stay), self.gaussians), shared.size)
         if size < self.gaussians:
-            data.note(f"{frames:,} frames train {size} Gaussians a state, not {self.gaussians}")
+            data.note(f"states of size {size} in place of {self.gaussians}, to fit {frames:,} frames")
         # Both genders descend from one model, so that their Gaussians correspond.
         [grown] = data.map(_mixed_up, [(self, shared.to_model(), [side for group in groups for side in group], size)])
         parts = list(data.map(_adapted, [(self, grown, group) for group in groups]))

@@ -11,6 +11,7 @@ from srefuse.fusion.regression import WEAK_PENALTY, Regression, log_odds
 from srefuse.fusion.selection import make_folds
 
 Penalties = Annotated[tuple[Penalty, ...], msgspec.Meta(min_length=1)]
+MIN_QUALITY_SPEAKERS = 20  # among fewer, a measure tells which of them is speaking, and that does not carry over
 
 
 class Logistic(LinearCombiner, kw_only=True):
@@ -28,9 +29,12 @@ class Logistic(LinearCombiner, kw_only=True):
     gives_llr = True
 
     def train(self, inputs: Inputs, is_target: Mask) -> Model:
-        whole = Regression.of(np.column_stack([inputs.scores, inputs.quality]), is_target, self.prior)
+        has_few_speakers = inputs.speakers is not None and len(np.unique(inputs.speakers)) < MIN_QUALITY_SPEAKERS
+        quality = inputs.quality[:, :0] if has_few_speakers else inputs.quality
+        whole = Regression.of(np.column_stack([inputs.scores, quality]), is_target, self.prior)
         penalty, shared = self.regularised(whole, inputs)
         shared[-1] -= log_odds(self.prior)
+        shared = np.insert(shared, -1, np.zeros(inputs.quality.shape[1] - quality.shape[1]))
         return {"shared": shared, "penalty": np.array(penalty)}
 
     def regularised(self, whole: Regression, inputs: Inputs) -> tuple[float, Vector]:
