@@ -66,7 +66,7 @@ def recipe_rows(corpus: str, peer: Path, folder: Path) -> list[list[str]]:
     rows = [[f"`{peer.name}`", f"{theirs.cpu:.0f}", f"{theirs.wall:.0f}", "1", ""]]
     for name, options, target in [
         ("default", [], "at most 7"),
-        ("fast", ["--config", "conf/fast.toml"], "at most 0.5"),
+        ("fast", ["--config", "fast"], "at most 0.5"),
     ]:
         cpu, wall = run_recipe(corpus, folder / name, *options)
         lists = trial_counts(folder / name / "exp" / "scores" / "primary")

@@ -155,7 +155,7 @@ def test_a_background_without_words_is_refused(data):
 def test_models_are_made_smaller_to_fit_the_data(data):
     few = Training(data.sides[:5])
     assert PhoneModels.from_model(replace(ENGLISH, gaussians=32).train(few)).size == 1
-    assert "not 32" in few.notes[0]
+    assert "in place of 32" in few.notes[0]
 
 
 def test_mllr_vectors_have_3120_values_and_their_first_component_is_gender(data):
