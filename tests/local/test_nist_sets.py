@@ -183,7 +183,7 @@ def test_fisher_words_share_their_turn(small, tmp_path):
         small.table(f"fisher/trans/{call.stem}.txt", ["# made up", "", "1.0 2.0 A: (( an )) eye", "2 3 B: well"])
     built = Built(small, prepare_sre06, tmp_path / "out")
     words = read_ctm(built.out / "dev/words.ctm")
-    expected = {"A": [(1, 0.4, "an"), (1.4, 0.6, "eye")], "B": [(2, 1, "well")]}
+    expected = {"A": [(1.2, 0, "an"), (1.7, 0, "eye")], "B": [(2.5, 0, "well")]}  # no duration: the times are guesses
     assert words == {name: expected[source.channel] for name, source in built.sets["dev"].source.items()}
 
 

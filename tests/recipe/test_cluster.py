@@ -33,7 +33,8 @@ def test_a_launched_job_that_fails_shows_its_log(recipe):
 
 def test_a_killed_job_is_the_only_one_redone(recipe):
     (recipe.work / "data/dev/mfcc.ark").unlink()
-    killed = recipe.step("make_features", "--cmd", LAUNCHER, fault=f"kill-self 1 {SHARD}", status=2)
+    # One job, so that it has shards left when it dies.
+    killed = recipe.step("make_features", "--cmd", LAUNCHER, "--nj", 1, fault=f"kill-self 1 {SHARD}", status=2)
     resumed = recipe.step("make_features", "--cmd", LAUNCHER)
     assert killed.shards and resumed.shards and not set(killed.shards) & set(resumed.shards)
     assert not recipe.steps().made
