@@ -39,6 +39,8 @@ def main() -> None:
         verifier, seconds, gaps, across = Verifier(folder / "model"), [], [], []
         gender = {model: data.gender[members[model][0]] for model, _, _ in trials}
         detected = [verifier.enroll(model, *map(audio, members[model])).gender == gender[model] for model in gender]
+        for model in (model for model, is_right in zip(gender, detected, strict=True) if not is_right):
+            verifier.enroll(model, *map(audio, members[model]), gender=gender[model], replace=True)
         for (model, test, llr), index in zip(trials, rng.permutation(len(trials)), strict=True):
             samples, start = audio(test), time.perf_counter()
             verdict = verifier.verify(model, samples)
@@ -57,7 +59,10 @@ def main() -> None:
         [f"verifying {length:.0f} s in a loaded model, median", f"{1000 * statistics.median(seconds):.0f} ms"],
         ["`srefuse verify`, from start to exit", f"{wall:.2f} s"],
         ["genders detected rightly", f"{sum(detected)} of {len(detected)}"],
-        ["ratios within 0.001 of the recipe's, given only audio", f"{sum(gap < 1e-3 for gap in gaps)} of {len(gaps)}"],
+        [
+            "ratios within 0.001 of the recipe's, given audio and gender",
+            f"{sum(gap < 1e-3 for gap in gaps)} of {len(gaps)}",
+        ],
         ["impostors of the other gender accepted", f"{sum(map(bool, across))} of {len(across)}"],
     ]
     print(f"{machine()}\n\n{table(['Measure', 'Found'], rows)}")

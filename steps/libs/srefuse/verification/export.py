@@ -123,6 +123,10 @@ def _write_cohorts(work: Work, folder: Path, node: Node, kinds: list[str], gende
 
 def _typical_speech(work: Work, groups: Sequence[Sequence[str]]) -> float:
     work.stream("quality", "dev").require()
-    qualities = [[work.side("dev", name)["quality"] for name in group] for group in groups]
-    totals = [sum(math.exp(quality[0]) for quality in group if len(quality)) for group in qualities]
+
+    def seconds(name: str) -> float:
+        quality = work.side("dev", name)["quality"]
+        return layout.talking_seconds(work.data("dev").duration[name], math.exp(quality[0])) if len(quality) else 0
+
+    totals = [sum(map(seconds, group)) for group in groups]
     return statistics.median([total for total in totals if total] or [1.0])

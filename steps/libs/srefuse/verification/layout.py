@@ -31,11 +31,16 @@ class Description(msgspec.Struct):
     nodes: dict[str, Node]  # in dependency order
     systems: list[str]
     conditions: dict[str, Condition]
-    enrolment_seconds: dict[str, float]  # the typical amount of speech in each kind
+    enrolment_seconds: dict[str, float]  # the typical `talking_seconds` of each kind
     test_seconds: dict[str, float]
     test_kinds: list[str]  # in the order of an enrolled speaker's impostor statistics
     genders: list[str]
     words: dict[str, Any]  # the recogniser's settings
+
+
+def talking_seconds(duration: float, speech: float) -> float:
+    """The amount that picks a condition: speech with its pauses, so that noise does not make a side seem short."""
+    return min(duration, 2 * speech)
 
 
 def read_description(folder: Path) -> Description:

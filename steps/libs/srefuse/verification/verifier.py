@@ -9,7 +9,7 @@ from pathlib import Path
 
 import numpy as np
 
-from srefuse.arrays import Array, Matrix, Model, Vector
+from srefuse.arrays import RATE, Array, Matrix, Model, Vector
 from srefuse.backends._subsystem import Subsystem
 from srefuse.backends.base import Enrolment
 from srefuse.errors import InputError, unknown
@@ -26,7 +26,7 @@ from srefuse.verification import layout
 from srefuse.verification.recordings import Audio, NewSide
 from srefuse.verification.speakers import Speaker, SpeakerStore, clean_name
 
-MIN_SPEECH = 3.0  # seconds, or half of the shortest condition's if that is less
+MIN_SPEECH = 3.0  # seconds, or a third of the shortest condition's if that is less
 
 
 @dataclass(frozen=True)
@@ -78,7 +78,7 @@ class Verifier:
         sides = [self._side(item, channel) for item in audio]
         seconds = sum(map(_speech_seconds, sides))
         self._require_speech(seconds, self.description.enrolment_seconds, "the enrolment")
-        gender, kind = self._gender(gender, sides), _nearest(self.description.enrolment_seconds, seconds)
+        gender, kind = self._gender(gender, sides), _nearest(self.description.enrolment_seconds, sides)
         if condition:
             kind = _named(self.description.conditions, condition).enrolment
         conditions = self._conditions(kind)
@@ -105,7 +105,7 @@ class Verifier:
         seconds = _speech_seconds(side)
         self._require_speech(seconds, self.description.test_seconds, "the test")
         offered = self._conditions(speaker.kind)
-        chosen = condition or _nearest({n: self.description.test_seconds[c.test] for n, c in offered.items()}, seconds)
+        chosen = condition or _nearest({n: self.description.test_seconds[c.test] for n, c in offered.items()}, [side])
         used, fuser = _named(offered, chosen), self._fuser(chosen)
         scores = {system: self._score(system, speaker, side, used.test) for system in used.systems}
         inputs = {"scores": np.array([[scores.get(system, 0.0) for system in fuser.systems_]])}
@@ -141,7 +141,7 @@ class Verifier:
         return side
 
     def _require_speech(self, seconds: float, typical: Mapping[str, float], what: str) -> None:
-        least = min(MIN_SPEECH, *(value / 2 for value in typical.values()))
+        least = min(MIN_SPEECH, *(value / 3 for value in typical.values()))
         if seconds < least:
             raise InputError(f"{what} has {seconds:.1f} s of speech, and needs at least {least:.1f} s")
 
@@ -213,7 +213,8 @@ def _named(conditions: Mapping[str, layout.Condition], name: str) -> layout.Cond
     return conditions[name]
 
 
-def _nearest(typical: Mapping[str, float], seconds: float) -> str:
+def _nearest(typical: Mapping[str, float], sides: Sequence[Side]) -> str:
+    seconds = sum(layout.talking_seconds(len(side.samples()) / RATE, _speech_seconds(side)) for side in sides)
     return min(typical, key=lambda name: abs(math.log(typical[name] / seconds)))
 
 
