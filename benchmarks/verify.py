@@ -60,7 +60,7 @@ def main() -> None:
         ["`srefuse verify`, from start to exit", f"{wall:.2f} s"],
         ["genders detected rightly", f"{sum(detected)} of {len(detected)}"],
         [
-            "ratios within 0.001 of the recipe's, given audio and gender",
+            "ratios within 0.001 of the recipe's, gender given",
             f"{sum(gap < 1e-3 for gap in gaps)} of {len(gaps)}",
         ],
         ["impostors of the other gender accepted", f"{sum(map(bool, across))} of {len(across)}"],

@@ -106,6 +106,21 @@ def test_impostors_of_the_other_gender_are_rejected(run, verifier):
     assert not any(verdicts)
 
 
+def test_a_stated_gender_that_does_not_match_the_voice_lets_no_one_more_in(run, verifier):
+    first = {run.data.speaker[name]: name for (name,) in run.data.enrolments["1side"].values()}
+    guarded = 0
+    for name in first.values():
+        voice = verifier.enroll("as heard", run.audio(name), replace=True).gender
+        verifier.enroll("as stated", run.audio(name), gender="f" if voice == "m" else "m", replace=True)
+        for other in first.values():
+            heard, stated = (verifier.verify(speaker, run.audio(other)) for speaker in ("as heard", "as stated"))
+            if heard.other_gender_llr is None:
+                assert stated.other_gender_llr == pytest.approx(heard.llr)
+                assert heard.accepted or not stated.accepted
+                guarded += 1
+    assert guarded >= len(first)
+
+
 def sounds():
     rng, seconds = np.random.default_rng(0), np.arange(80_000) / 8000
     noise, gate = rng.normal(size=80_000), (np.sin(4 * np.pi * seconds) > 0) + 0.02

@@ -30,6 +30,8 @@ def main(arguments: list[str]) -> int:
         print(json.dumps({"speaker": options.name, "decision": decision, **dataclasses.asdict(verdict)}))
     else:
         print(f"{decision}: log-likelihood ratio {verdict.llr:+.2f} against a threshold of {verdict.threshold:+.2f}")
+        if verdict.other_gender_llr is not None:
+            print(f"  the test sounds of the other gender, so {verdict.other_gender_llr:+.2f} must reach it too")
         print(f"  at miss cost {costs.miss:g}, false-alarm cost {costs.false_alarm:g}, prior {costs.target_prior:g}")
         print(f"  {verdict.speech_seconds:.1f} s of speech, calibrated as {verdict.condition}")
         for name, part in verdict.parts.items():

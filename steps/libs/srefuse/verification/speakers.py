@@ -20,7 +20,7 @@ class Speaker(NamedTuple):
     gender: str  # "u" where the model's corpus had no genders
     seconds: float  # of speech
     kind: str  # of enrolment, whose cohort and calibration suit that much speech
-    arrays: Model  # each subsystem's model, and each side's streams that the combiner reads
+    arrays: Model  # each subsystem's model against each gender, and each side's streams that the combiner reads
 
 
 def clean_name(name: str) -> str:

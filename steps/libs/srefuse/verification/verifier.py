@@ -33,7 +33,8 @@ MIN_SPEECH = 3.0  # seconds, or a third of the shortest condition's if that is l
 class Verdict:
     accepted: bool
     llr: float  # the calibrated natural log-likelihood ratio
-    threshold: float  # the Bayes threshold at `costs`
+    other_gender_llr: float | None  # if the test sounds of the other gender, the ratio against that gender's cohort
+    threshold: float  # the Bayes threshold at `costs`, which both ratios must reach
     costs: Costs
     condition: str  # whose cohort and calibration were used
     speech_seconds: float
@@ -85,8 +86,9 @@ class Verifier:
         arrays: Model = {}
         for system in dict.fromkeys(system for offered in conditions.values() for system in offered.systems):
             subsystem = self._subsystem(system)
-            impostors = [self._impostors(system, gender, test) for test in subsystem.test_kinds]
-            (arrays[f"model/{system}"],) = subsystem.enroll([Enrolment(sides, gender)], impostors)
+            for each in self.description.genders:
+                impostors = [self._impostors(system, each, test) for test in subsystem.test_kinds]
+                (arrays[f"model/{each}/{system}"],) = subsystem.enroll([Enrolment(sides, each)], impostors)
         for stream in _side_streams(self._fuser(next(iter(conditions)))):
             arrays[f"stream/{stream}"] = model_mean(np.array([side[stream] for side in sides]))
         speaker = Speaker(clean_name(name), gender, seconds, kind, arrays)
@@ -106,15 +108,13 @@ class Verifier:
         self._require_speech(seconds, self.description.test_seconds, "the test")
         offered = self._conditions(speaker.kind)
         chosen = condition or _nearest({n: self.description.test_seconds[c.test] for n, c in offered.items()}, [side])
-        used, fuser = _named(offered, chosen), self._fuser(chosen)
-        scores = {system: self._score(system, speaker, side, used.test) for system in used.systems}
-        inputs = {"scores": np.array([[scores.get(system, 0.0) for system in fuser.systems_]])}
-        inputs |= _side_inputs(fuser, speaker, side)
-        llr, parts = float(fuser.llr(**inputs)[0]), {}
-        if isinstance(fuser, LinearCombiner):
-            added = dict(zip(fuser.systems_, fuser.parts(**inputs)[0].tolist(), strict=True))
-            parts = {system: added[system] for system in scores} | {"offset": llr - sum(added.values())}
-        return Verdict(llr >= costs.threshold, llr, costs.threshold, costs, chosen, seconds, scores, parts)
+        _named(offered, chosen)
+        llr, scores, parts = self._fused(speaker, side, chosen, speaker.gender)
+        # Against the wrong gender's cohort, any voice of the speaker's kind stands out.
+        heard = self._gender(None, [side])
+        other = None if heard == speaker.gender else self._fused(speaker, side, chosen, heard)[0]
+        accepted = llr >= costs.threshold and (other is None or other >= costs.threshold)
+        return Verdict(accepted, llr, other, costs.threshold, costs, chosen, seconds, scores, parts)
 
     def speakers(self) -> list[Speaker]:
         return self.store.all()
@@ -155,11 +155,23 @@ class Verifier:
             return GENDERS[given.lower()]
         return known[int(np.sum([side["gender"] for side in sides], axis=0).argmax())]
 
-    def _score(self, system: str, speaker: Speaker, side: Side, test_kind: str) -> float:
-        subsystem = self._subsystem(system)
-        cohort = self._cohort(system, speaker.gender, speaker.kind) if subsystem.backend.needs_cohort_models else []
-        groups = [([speaker.arrays[f"model/{system}"]], cohort)]
-        return float(subsystem.score(groups, [side], speaker.gender, test_kind)[0][0, 0])
+    def _fused(
+        self, speaker: Speaker, side: Side, condition: str, gender: str
+    ) -> tuple[float, dict[str, float], dict[str, float]]:
+        """The ratio against one gender's cohort, each subsystem's score, and each one's part."""
+        used, fuser, scores = self.description.conditions[condition], self._fuser(condition), {}
+        for system in used.systems:
+            subsystem = self._subsystem(system)
+            cohort = self._cohort(system, gender, speaker.kind) if subsystem.backend.needs_cohort_models else []
+            groups = [([speaker.arrays[f"model/{gender}/{system}"]], cohort)]
+            scores[system] = float(subsystem.score(groups, [side], gender, used.test)[0][0, 0])
+        inputs = {"scores": np.array([[scores.get(system, 0.0) for system in fuser.systems_]])}
+        inputs |= _side_inputs(fuser, speaker, side)
+        llr, parts = float(fuser.llr(**inputs)[0]), {}
+        if isinstance(fuser, LinearCombiner):
+            added = dict(zip(fuser.systems_, fuser.parts(**inputs)[0].tolist(), strict=True))
+            parts = {system: added[system] for system in scores} | {"offset": llr - sum(added.values())}
+        return llr, scores, parts
 
     def _impostors(self, system: str, gender: str, kind: str) -> list["_Impostor"]:
         arrays, header = load_model_and_header(layout.impostors_path(self.folder, system, gender, kind))
