@@ -73,7 +73,7 @@ def code_files() -> list[Path]:
 
 def contents(out: Path) -> str:
     files = (path for path in out.rglob("[!.]*") if path.is_file())
-    return stamps.digest({str(path.relative_to(out)): path.stat().st_size for path in files})
+    return stamps.digest_of({str(path.relative_to(out)): path.stat().st_size for path in files})
 
 
 def build(name: str, folder: Path | None, out: Path, settings: dict[str, Any], inspector: "Inspector") -> None:
@@ -92,7 +92,7 @@ def build(name: str, folder: Path | None, out: Path, settings: dict[str, Any], i
     inputs = importlib.import_module(f"prepare_{name}").build(out, settings, *source)
     record = {
         "builder": name,
-        "settings": stamps.digest([folder, settings]),
+        "settings": stamps.digest_of([folder, settings]),
         "inputs": inputs or {},
         "code": {str(path): stamps.content_digest(path) for path in code_files()},
         "contents": contents(out),
@@ -103,7 +103,7 @@ def build(name: str, folder: Path | None, out: Path, settings: dict[str, Any], i
 def is_built(name: str, folder: Path | None, out: Path, settings: dict[str, Any]) -> bool:
     record = stamps.load_record(out / ".built.json")
     return (
-        (record.get("builder"), record.get("settings")) == (name, stamps.digest([folder, settings]))
+        (record.get("builder"), record.get("settings")) == (name, stamps.digest_of([folder, settings]))
         and all(stamps.content_digest(Path(path)) == content for path, content in record["code"].items())
         and stamps.are_unchanged(record["inputs"])
         and record["contents"] == contents(out)
@@ -120,7 +120,7 @@ def prepare(corpus: str, work: Path, jobs: int, force: bool) -> list[str]:
         settings["librispeech_root"] = str(folder)
     out, data = work / "corpus", work / "data"
     needs_build = bool(name) and (force or not is_built(name, folder, out, settings))
-    request = stamps.digest([name, folder, settings, work, LOCAL, LIBRARY])
+    request = stamps.digest_of([name, folder, settings, work, LOCAL, LIBRARY])
     done = stamps.load_record(data / ".done.json")
     if not (force or needs_build) and done.get("request") == request and stamps.are_unchanged(done["files"]):
         return done["notes"]

@@ -188,9 +188,9 @@ def render_all(out: Path, pool: DataSet, sides: dict[str, Side], settings: Setti
     code = [stamps.content_digest(Path(path)) for path in (__file__, audio.__file__, channel.__file__)]
     files, seeds = {}, {}
     for name in pool.speaker:
-        seed = int(stamps.digest([settings.split_seed, name]), 16) if settings.librispeech_telephone else None
+        seed = int(stamps.digest_of([settings.split_seed, name]), 16) if settings.librispeech_telephone else None
         sources = [(path.name, states[str(path)]) for path in sides[name].files]
-        path = out / "audio" / f"{name}.{stamps.digest([code, seed, sources])[:8]}.flac"
+        path = out / "audio" / f"{name}.{stamps.digest_of([code, seed, sources])[:8]}.flac"
         files[path], seeds[path] = sides[name].files, seed
         pool.source[name] = audio.Source(str(path.relative_to(out)))
     for path in set((out / "audio").glob("*")) - files.keys():

@@ -13,7 +13,7 @@ import numpy as np
 
 from srefuse.corpus.dataset import DataSet, Trials
 from srefuse.corpus.settings import Count
-from srefuse.corpus.stamps import digest
+from srefuse.corpus.stamps import digest_of
 from srefuse.errors import InputError
 from srefuse.files.atomic import write_text
 from srefuse.files.datadir import Segment
@@ -101,7 +101,7 @@ def split_speakers(pool: DataSet, settings: ProtocolSettings, notes: list[str]) 
     place: dict[str, tuple[float, str]] = {}
     for gender in {pool.gender.get(speaker) for speaker in testable}:
         group = [speaker for speaker in testable if pool.gender.get(speaker) == gender]
-        group.sort(key=lambda speaker: digest([settings.split_seed, speaker]))
+        group.sort(key=lambda speaker: digest_of([settings.split_seed, speaker]))
         place |= {speaker: ((rank + 0.5) / len(group), speaker) for rank, speaker in enumerate(group)}
     chosen = sorted(sorted(testable, key=place.__getitem__)[: 2 * count], key=lambda s: pool.gender.get(s, ""))
     roles = {"background": sorted(utterances.keys() - set(chosen)), "dev": chosen[::2], "eval": chosen[1::2]}

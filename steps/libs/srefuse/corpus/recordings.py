@@ -47,10 +47,10 @@ class Inspector:
             states = stamps.file_states(_files_of(location))
             self.states |= states
             state, *found = self.known.get(location, [None])
-            if state == stamps.digest(states) and Recording(*found).is_decoded >= self.settings.decode_audio:
+            if state == stamps.digest_of(states) and Recording(*found).is_decoded >= self.settings.decode_audio:
                 findings[location] = Recording(*found)
             else:
-                waiting[location] = stamps.digest(states)
+                waiting[location] = stamps.digest_of(states)
         if not waiting:
             return findings
         pool, saved = ThreadPoolExecutor(self.jobs), time.monotonic()

@@ -13,7 +13,7 @@ from srefuse.files.atomic import write_text
 FORMAT_VERSION = 1
 
 
-def digest(value: object) -> str:
+def digest_of(value: object) -> str:
     return xxhash.xxh3_128_hexdigest(json.dumps(value, sort_keys=True, default=str).encode())
 
 

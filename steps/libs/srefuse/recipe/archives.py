@@ -13,11 +13,11 @@ from typing import Any
 import numpy as np
 
 from srefuse.arrays import Array
+from srefuse.corpus.stamps import digest_of
 from srefuse.errors import InputError
 from srefuse.files import archive
 from srefuse.files.atomic import write_text
 from srefuse.recipe.artifacts import Artifact, DamagedError
-from srefuse.recipe.digests import digest_of
 
 DAMAGED_SLICES = 2  # one stretch may straddle two
 

@@ -9,9 +9,10 @@ from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from srefuse.corpus.stamps import digest_of
 from srefuse.errors import InputError
 from srefuse.files.atomic import link_or_copy, replacing
-from srefuse.recipe.digests import code_digest, digest_of, sliced_digests
+from srefuse.recipe.digests import code_digest, sliced_digests
 from srefuse.recipe.store import Store
 
 if TYPE_CHECKING:

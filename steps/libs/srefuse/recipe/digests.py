@@ -1,14 +1,14 @@
 """Content hashes of files, settings and code."""
 
 import hashlib
-import json
 import re
 from functools import cache
 from importlib.util import resolve_name
 from pathlib import Path
-from typing import Any
 
 import xxhash
+
+from srefuse.corpus.stamps import digest_of
 
 LIBRARY = Path(__file__).resolve().parents[1]
 # Parsing the modules in every step would slow a run that has nothing to do.
@@ -16,10 +16,6 @@ IMPORT = re.compile(r"^ *(?:from|import) (srefuse\b[\w.]*|\.[\w.]*)(?: import (\
 SLICES = 16
 # What these do cannot change an artifact's content, so an import of them is not followed.
 PLUMBING = ("recipe.", "errors", "options", "files.atomic", "files.problems")
-
-
-def digest_of(value: Any) -> str:
-    return xxhash.xxh3_128_hexdigest(json.dumps(value, sort_keys=True, default=str).encode())
 
 
 def file_digest(path: Path) -> str:

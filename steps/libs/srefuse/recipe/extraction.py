@@ -12,11 +12,11 @@ from pathlib import Path
 import numpy as np
 
 from srefuse.arrays import Array, Model
+from srefuse.corpus.stamps import digest_of
 from srefuse.errors import InputError
 from srefuse.kinds.base import Side
 from srefuse.recipe.archives import Archive, shard_writer
 from srefuse.recipe.artifacts import Artifact
-from srefuse.recipe.digests import digest_of
 from srefuse.recipe.plan import Node
 from srefuse.recipe.sides import ComputedSide, StoredSide, stored_model
 from srefuse.recipe.tasks import Task, batches

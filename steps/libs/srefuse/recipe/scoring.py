@@ -9,11 +9,11 @@ from typing import NamedTuple
 import numpy as np
 
 from srefuse.arrays import Array, Model, Vector
+from srefuse.corpus.stamps import digest_of
 from srefuse.errors import InputError
 from srefuse.files.archive import read_entry
 from srefuse.files.models import load_model
 from srefuse.recipe.artifacts import Artifact
-from srefuse.recipe.digests import digest_of
 from srefuse.recipe.enrolment import COHORT, StoredSubsystem, enrolled, has_cohort_models, is_imported, protocol
 from srefuse.recipe.plan import Node
 from srefuse.recipe.score_files import Trials, check_scores, import_scores, trials_of, write_scores

@@ -7,6 +7,7 @@ from typing import Any, TypeVar
 
 import msgspec
 
+from srefuse.corpus.stamps import digest_of
 from srefuse.errors import InputError, unknown
 from srefuse.files.ctm import read_ctm
 from srefuse.files.datadir import DataDir
@@ -14,7 +15,7 @@ from srefuse.files.models import load_model
 from srefuse.recipe.archives import Archive
 from srefuse.recipe.artifacts import Artifact, damaged_unless
 from srefuse.recipe.config import Config, read_toml
-from srefuse.recipe.digests import LIBRARY, digest_of
+from srefuse.recipe.digests import LIBRARY
 from srefuse.recipe.jobs import Jobs
 from srefuse.recipe.plan import SOURCES, Node, Plan, make_plan, side_information
 from srefuse.recipe.sides import AUGMENTED, CUTS, StoredSide, origin_of

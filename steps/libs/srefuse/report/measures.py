@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING, NamedTuple
 import numpy as np
 
 from srefuse.arrays import Mask, Matrix, Model, Vector
+from srefuse.corpus.stamps import digest_of
 from srefuse.files.atomic import link_or_copy
 from srefuse.files.datadir import listed_files
 from srefuse.files.models import load_model, save_model
@@ -18,7 +19,6 @@ from srefuse.files.problems import gathering
 from srefuse.files.tables import read_rows
 from srefuse.numerics.metrics import Costs, Metrics, Roc, eer, error_rates, evaluate, roc
 from srefuse.recipe.artifacts import Artifact
-from srefuse.recipe.digests import digest_of
 from srefuse.recipe.fusers import (
     calibration_artifact,
     calibration_of,

@@ -8,6 +8,7 @@ from pathlib import Path
 
 import msgspec
 
+from srefuse.corpus.stamps import digest_of
 from srefuse.errors import InputError, unknown
 from srefuse.files.archive import read_entry
 from srefuse.files.atomic import temporary_for
@@ -15,7 +16,6 @@ from srefuse.files.models import save_model
 from srefuse.fusion.base import LinearCombiner
 from srefuse.recipe import enrolment, fusers
 from srefuse.recipe.artifacts import Artifact
-from srefuse.recipe.digests import digest_of
 from srefuse.recipe.plan import SOURCES, Node
 from srefuse.recipe.score_files import trials_of
 from srefuse.recipe.sides import scp_entries
