@@ -6,7 +6,7 @@ from scipy.stats import norm
 from sklearn.mixture import GaussianMixture
 
 from srefuse.numerics import gmm_scoring
-from srefuse.numerics.gmm import Gmm, best_components, components_for, train_gmm
+from srefuse.numerics.gmm import Gmm, components_for, train_gmm
 from srefuse.numerics.mllr import MllrEstimator
 from srefuse.numerics.total_variability import TotalVariability
 
@@ -33,7 +33,6 @@ def test_likelihoods_and_best_components_match_their_definition(gmm, frames):
     indices, values = gmm.top_components(frames, 3)
     assert_allclose(values, -np.sort(-expected, axis=1)[:, :3], atol=1e-4)
     assert_allclose(np.take_along_axis(expected, indices, 1), values, atol=1e-4)
-    assert (best_components([gmm, gmm], frames) == indices[:, 0]).all()
 
 
 @pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning")
@@ -80,7 +79,7 @@ def test_top_n_scores_match_adapting_and_scoring_model_by_model(gmm, frames, mon
             expected.append((speaker - world).mean())
         statistics = gmm.statistics(enrolment, squares=False)
         offsets.append(gmm.mean_offsets(statistics.counts, statistics.sums, 16))
-    found = gmm_scoring.mean_log_ratios(gmm, gmm_scoring.model_bank(offsets), tests, 5)
+    found = gmm_scoring.ModelBank(gmm, offsets).mean_log_ratios(tests, 5)
     assert_allclose(found.ravel(), expected, atol=1e-4)
 
 

@@ -15,7 +15,7 @@ from srefuse.backends.base import Backend, Enrolment
 from srefuse.kinds._alignment import PHONES, Alignment
 from srefuse.kinds.base import Count, Models, Positive, Side, Stream, Training
 from srefuse.numerics.gmm import Gmm, components_for, expand, train_gmm
-from srefuse.numerics.gmm_scoring import frame_log_ratios, model_bank
+from srefuse.numerics.gmm_scoring import ModelBank
 
 MAX_PHONES = 11  # of a word; so many digits in base len(PHONES) fit a 64-bit code
 MAX_TRAINING_TOKENS = 20_000  # of one unit
@@ -154,7 +154,7 @@ class DurationScorer:
                     adapted, bank = self._bank(gmm, speakers[:, columns].reshape(len(models), len(gmm.weights), -1))
                     if len(adapted):
                         values = _logs(distinct[first:, 1:])
-                        ratios[first:, adapted] = frame_log_ratios(gmm, bank, values, len(gmm.weights))
+                        ratios[first:, adapted] = bank.frame_log_ratios(values, len(gmm.weights))
                         is_scored[first:, adapted] = 1
             owners, row = np.unique(group.owner, return_inverse=True)
             counts = csr_array((np.ones(len(row), np.float32), (row, which.ravel())))
@@ -162,14 +162,12 @@ class DurationScorer:
             scored[owners] += counts @ is_scored
         return (totals / np.where(scored > 0, scored, np.nan)).T
 
-    def _bank(self, gmm: Gmm, speakers: Array) -> tuple[Vector, Array]:
-        """Which speakers have a model of the unit, and those models as `frame_log_ratios` takes them."""
+    def _bank(self, gmm: Gmm, speakers: Array) -> tuple[Vector, ModelBank]:
+        """Which speakers have a model of the unit, and those models."""
         adapted = np.flatnonzero(speakers[:, :, 0].sum(axis=1).round() >= self.settings.min_enrolment)
         counts, prior = speakers[adapted, :, 0], self.settings.relevance * len(gmm.weights)
         weights = (counts + prior * gmm.weights) / (counts.sum(axis=1, keepdims=True) + prior)
-        bank = model_bank(list(speakers[:, :, 1:]))[:, adapted]
-        bank[:, :, -2] += np.log(weights / gmm.weights).T
-        return adapted, bank
+        return adapted, ModelBank(gmm, speakers[adapted, :, 1:], np.log(weights / gmm.weights))
 
 
 def _logs(frames: Matrix) -> Matrix:

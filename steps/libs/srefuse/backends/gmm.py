@@ -14,7 +14,7 @@ from srefuse.errors import InputError
 from srefuse.kinds._gmm_training import stored_gmms
 from srefuse.kinds.base import Count, ModelOf, Models, Positive, Side, Stream
 from srefuse.numerics import gmm
-from srefuse.numerics.gmm_scoring import mean_log_ratios, model_bank
+from srefuse.numerics.gmm_scoring import ModelBank
 
 
 class Gmm(Backend, frozen=True):
@@ -49,8 +49,8 @@ class GmmScorer:
     def score(self, models: Sequence[Vector], tests: Sequence[Side], gender: str) -> Matrix:
         ubm = self._ubm(gender)
         frames = [self._frames(side, ubm) for side in tests]
-        bank = model_bank([model.reshape(ubm.means.shape) for model in models])
-        return np.where([len(test) for test in frames], mean_log_ratios(ubm, bank, frames, self.settings.top), np.nan)
+        scores = ModelBank(ubm, models).mean_log_ratios(frames, self.settings.top)
+        return np.where([len(test) for test in frames], scores, np.nan)
 
     def _ubm(self, gender: str) -> gmm.Gmm:
         if gender not in self.ubms and "u" not in self.ubms:

@@ -1,12 +1,17 @@
-"""Diagonal-covariance Gaussian mixtures, as blocked float32 matrix products."""
+"""Diagonal-covariance Gaussian mixtures, in float32.
 
-from collections.abc import Iterator, Sequence
+`statistics` and `top_components` run compiled. The detectors' and supervectors' methods stay in numpy, because starting
+numba would more than double the time that `srefuse verify` takes.
+"""
+
+from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
+from types import ModuleType
 
 import numpy as np
 
-from srefuse.arrays import Matrix, Model, Vector
+from srefuse.arrays import Array, Matrix, Model, Vector
 
 BLOCK_VALUES = 2**18  # frames x components held at once: about what the processor's cache takes
 LOG_FLOOR = np.float32(-50)  # smaller posteriors would become denormal numbers, which are slow
@@ -79,35 +84,29 @@ class Gmm:
     def log_likelihoods(self, frames: Matrix) -> Vector:
         return np.concatenate([np.zeros(0)] + [self._posteriors(block)[2] for block in self._blocks(frames)])
 
-    def statistics(self, frames: Matrix, squares: bool = True, hints: Hints | None = None) -> Statistics:
-        """Without `squares`, that field has no columns and the work is a quarter less."""
-        dimensions = self.means.shape[1]
-        moments = np.zeros((len(self.weights), 1 + dimensions * (2 if squares else 1)))
-        log_likelihood = np.zeros(())
-        start = 0
+    def centred_sums(self, frames: Matrix, hints: Hints | None = None) -> tuple[Vector, Matrix]:
+        """Each component's count, and the sum of its frames in its standard units."""
+        moments, start = np.zeros((len(self.weights), 1 + self.means.shape[1])), 0
         for block in self._blocks(frames):
             boosts = hints[0].take(hints[1][start : start + len(block)], axis=1) if hints else None
             start += len(block)
-            posteriors, totals, frame_likelihoods = self._posteriors(block, boosts)
+            posteriors, totals, _ = self._posteriors(block, boosts)
             moments += posteriors @ (block[:, : moments.shape[1]] / totals[:, None])
-            log_likelihood += frame_likelihoods.sum(dtype=np.float64)
-        return Statistics(moments[:, 0], moments[:, 1 : 1 + dimensions], moments[:, 1 + dimensions :], log_likelihood)
+        return moments[:, 0], ((moments[:, 1:] - moments[:, :1] * self.means) / self.deviations).astype(np.float32)
+
+    @cached_property
+    def _panels(self) -> Array:
+        return _kernels().component_panels(self.coefficients)
+
+    def statistics(self, frames: Matrix, squares: bool = True) -> Statistics:
+        """Without `squares`, that field has no columns and the work is a quarter less."""
+        moments, log_likelihood = _kernels().moments(self._panels, len(self.weights), frames, squares)
+        counts, sums, squared = np.hsplit(moments, [1, 1 + self.means.shape[1]])
+        return Statistics(counts[:, 0], sums, squared, np.array(log_likelihood))
 
     def top_components(self, frames: Matrix, count: int) -> tuple[Matrix, Matrix]:
         """Each frame's best components and their log(weight x density), both (frames, count), best first."""
-        count = min(count, len(self.weights))
-        indices = np.empty((len(frames), count), np.int64)
-        values = np.empty((len(frames), count), np.float32)
-        start = 0
-        for block in self._blocks(frames):
-            joint = block @ self.coefficients.T
-            rows = np.arange(len(block))
-            for rank in range(count):  # a few vectorised argmax passes beat a partition
-                best = joint.argmax(axis=1)
-                indices[start + rows, rank], values[start + rows, rank] = best, joint[rows, best]
-                joint[rows, best] = -np.inf
-            start += len(block)
-        return indices, values
+        return _kernels().top_components(self.coefficients, frames, count)
 
     def reestimated(self, statistics: Statistics, variance_floor: Vector | float) -> "Gmm":
         """The M-step. A component with next to no frames keeps its place."""
@@ -119,12 +118,6 @@ class Gmm:
     def mean_offsets(self, counts: Vector, sums: Matrix, relevance: float) -> Matrix:
         """How far MAP adaptation moves each mean, in standard deviations (Reynolds et al. 2000)."""
         return ((sums - counts[:, None] * self.means) / ((counts[:, None] + relevance) * self.deviations)).astype("f4")
-
-    def centred_sums(self, frames: Matrix, hints: Hints | None = None) -> tuple[Vector, Matrix]:
-        """Each component's count, and the sum of its frames in its standard units."""
-        statistics = self.statistics(frames, squares=False, hints=hints)
-        sums = (statistics.sums - statistics.counts[:, None] * self.means) / self.deviations
-        return statistics.counts, sums.astype(np.float32)
 
     def map_supervector(self, counts: Vector, sums: Matrix, relevance: float) -> Vector:
         """From `centred_sums`: the MAP offsets, scaled so that distance bounds the divergence of two adapted GMMs."""
@@ -161,10 +154,10 @@ def expand(frames: Matrix) -> Matrix:
     return expanded
 
 
-def best_components(gmms: Sequence[Gmm], frames: Matrix) -> Matrix:
-    """(GMMs, frames): each frame's best component in each GMM."""
-    blocks = [[(block @ gmm.coefficients.T).argmax(axis=1) for gmm in gmms] for block in gmms[0]._blocks(frames)]
-    return np.concatenate(blocks, axis=1)
+def _kernels() -> ModuleType:
+    from srefuse.numerics import gmm_kernels
+
+    return gmm_kernels
 
 
 def components_for(frames: int, wanted: int) -> int:

@@ -9,9 +9,9 @@ from numba import njit
 
 from srefuse.arrays import Array, Matrix, Model, Vector
 from srefuse.numerics.gmm import Gmm, Statistics, expand
+from srefuse.numerics.gmm_kernels import best_of_groups
 from srefuse.numerics.hmm_search import STATES, states_of
 
-BLOCK = 128  # frames whose Gaussian likelihoods stay in the processor's cache
 RELEVANCE = 10.0  # frames' worth of trust in a Gaussian's last estimate, which protects rare phones
 VARIANCE_FLOOR = 0.02  # of the variance over all states
 STAY_LIMITS = (0.1, 0.95)
@@ -48,17 +48,9 @@ class PhoneModels:
     def _by_state(self) -> Array:
         return self.gaussians.coefficients.reshape(len(self.stay), self.size, -1)
 
-    @cached_property
-    def _by_gaussian(self) -> Matrix:
-        return self._by_state.transpose(1, 0, 2).reshape(self.gaussians.coefficients.shape)
-
     def likelihoods(self, frames: Matrix) -> Matrix:
         """(frames, states), logs. A state's best Gaussian stands for its mixture, which spares every exponential."""
-        result = np.empty((len(frames), len(self.stay)), np.float32)
-        for start in range(0, len(frames), BLOCK):
-            joint = self._by_gaussian @ expand(frames[start : start + BLOCK]).T
-            result[start : start + BLOCK] = joint.reshape(self.size, len(self.stay), -1).max(axis=0).T
-        return result
+        return best_of_groups(self.gaussians.coefficients, self.size, frames)
 
     def statistics(self, frames: Matrix, states: Vector) -> Statistics:
         """Share each frame among the Gaussians of its state. A frame whose state is not the model's is left out."""

@@ -1,0 +1,140 @@
+"""The compiled loops over frames and Gaussians. `coefficients` are as in `Gmm.coefficients`.
+
+Each loop finishes with a few frames while they are in the processor's cache, so no frames x components array exists.
+"""
+
+import numpy as np
+
+from srefuse.arrays import Array, Matrix, Vector
+from srefuse.numerics import lanes
+from srefuse.numerics.lanes import LANES, LOWEST, compiled, full, if_above, load, maximum, multiply, store
+
+BLOCK_FRAMES = 96
+FRAMES_IN_FLOAT32 = 16384  # that are summed before the sums go to float64
+BLOCK_GAUSSIANS = 96
+
+
+def component_panels(coefficients: Matrix) -> Array:
+    """For `moments`. A spare lane is a component that no frame is likely under."""
+    panels = lanes.to_panels(coefficients)
+    panels[-1, 0, (len(coefficients) - 1) % LANES + 1 :] = LOWEST
+    return panels
+
+
+def moments(panels: Array, components: int, frames: Matrix, squares: bool) -> tuple[Matrix, float]:
+    """Each component's sum of posterior x [1, frame, frame squared], and the frames' total log likelihood."""
+    frames = _checked(frames, panels.shape[1])
+    width = 1 + frames.shape[1] * (2 if squares else 1)
+    sums, log_likelihood, joint = np.zeros((len(panels), width, LANES)), 0.0, lanes.zeros(len(panels), BLOCK_FRAMES)
+    for start in range(0, len(frames), FRAMES_IN_FLOAT32):
+        part = lanes.zeros(len(panels), width)
+        log_likelihood += _add_moments(panels, frames[start : start + FRAMES_IN_FLOAT32], joint, part)
+        sums += part
+    return lanes.from_panels(sums, components), log_likelihood
+
+
+def top_components(coefficients: Matrix, frames: Matrix, count: int) -> tuple[Matrix, Matrix]:
+    """Each frame's best components and their log(weight x density), both (frames, count), best first."""
+    frames, shape = _checked(frames, coefficients.shape[1]), (len(frames), min(count, len(coefficients)))
+    indices, values = np.empty(shape, np.int64), np.empty(shape, np.float32)
+    _top(coefficients, frames, lanes.zeros(coefficients.shape[1]), lanes.zeros(len(coefficients)), indices, values)
+    return indices, values
+
+
+def best_of_groups(coefficients: Matrix, size: int, frames: Matrix) -> Matrix:
+    """(frames, groups): the highest log(weight x density) in each run of `size` components."""
+    frames, groups = _checked(frames, coefficients.shape[1]), len(coefficients) // size
+    best, joint = np.empty((len(frames), groups), np.float32), lanes.zeros(size * max(BLOCK_GAUSSIANS // size, 1))
+    _best_of_groups(coefficients, size, frames, lanes.zeros(coefficients.shape[1]), joint, lanes.zeros(groups), best)
+    return best
+
+
+def _checked(frames: Matrix, width: int) -> Matrix:
+    """Always of one type to numba, so that each loop is compiled once."""
+    if frames.ndim != 2 or (len(frames) and 1 + 2 * frames.shape[1] != width):
+        raise ValueError(f"frames of shape {frames.shape} do not fit Gaussians of {width // 2} dimensions")
+    frames = np.ascontiguousarray(frames, np.float32).reshape(len(frames), width // 2)
+    frames.flags.writeable = False
+    return frames
+
+
+@compiled
+def _add_moments(panels: Array, frames: Matrix, joint: Array, sums: Array) -> float:
+    dimensions, log_likelihood = frames.shape[1], 0.0
+    expanded = np.ones((BLOCK_FRAMES, panels.shape[1]), np.float32)
+    for start in range(0, len(frames), BLOCK_FRAMES):
+        count = min(BLOCK_FRAMES, len(frames) - start)
+        for t in range(count):
+            expanded[t, 0] = 1
+            for d in range(dimensions):
+                expanded[t, np.uint64(1 + d)] = value = frames[np.uint64(start + t), d]
+                expanded[t, np.uint64(1 + dimensions + d)] = value * value
+        for panel in range(len(panels)):
+            multiply(expanded[:count], panels[panel], joint[panel], False)
+        for t in range(count):
+            peaks, totals = full(LOWEST), full(0)
+            for panel in range(len(panels)):
+                peaks = maximum(peaks, load(joint, (panel, t)))
+            peak = lanes.highest(peaks)
+            for panel in range(len(panels)):
+                posteriors = lanes.exp(load(joint, (panel, t)) - peak)
+                store(joint, (panel, t), posteriors)
+                totals = totals + posteriors
+            total = lanes.total(totals)
+            log_likelihood += peak + np.log(total)
+            share = np.float32(1) / total
+            for d in range(sums.shape[1]):  # fewer values than the posteriors, to the same effect
+                expanded[t, d] *= share
+        for panel in range(len(panels)):
+            multiply(expanded[:count, : sums.shape[1]].T, joint[panel], sums[panel], True)
+    return log_likelihood
+
+
+@compiled
+def _expand_to_lanes(frames: Matrix, expanded: Matrix) -> None:
+    dimensions = frames.shape[1]
+    store(expanded, 0, full(1))
+    for d in range(dimensions):
+        for t in range(len(frames)):
+            expanded[np.uint64(1 + d), t] = frames[t, d]
+    for d in range(1, 1 + dimensions):
+        store(expanded, dimensions + d, load(expanded, d) * load(expanded, d))
+
+
+@compiled
+def _top(
+    coefficients: Matrix, frames: Matrix, expanded: Matrix, joint: Matrix, indices: Matrix, values: Matrix
+) -> None:
+    found = np.empty((2, LANES), np.float32)
+    for start in range(0, len(frames), LANES):
+        _expand_to_lanes(frames[start : start + LANES], expanded)
+        multiply(coefficients, expanded, joint, False)
+        for rank in range(indices.shape[1]):
+            peaks, places = load(joint, 0), full(0)
+            for place in range(1, len(joint)):
+                row = load(joint, place)
+                peaks, places = maximum(row, peaks), if_above(row, peaks, place, places)
+            store(found, 0, peaks)
+            store(found, 1, places)
+            for lane in range(min(LANES, len(frames) - start)):
+                values[start + lane, rank], indices[start + lane, rank] = found[0, lane], found[1, lane]
+                joint[int(found[1, lane]), lane] = -np.inf
+
+
+@compiled
+def _best_of_groups(
+    coefficients: Matrix, size: int, frames: Matrix, expanded: Matrix, joint: Matrix, found: Matrix, best: Matrix
+) -> None:
+    at_once = len(joint) // size
+    for start in range(0, len(frames), LANES):
+        _expand_to_lanes(frames[start : start + LANES], expanded)
+        for first in range(0, len(found), at_once):
+            multiply(coefficients[first * size : (first + at_once) * size], expanded, joint, False)
+            for group in range(min(at_once, len(found) - first)):
+                peaks = load(joint, group * size)
+                for member in range(1, size):
+                    peaks = maximum(load(joint, group * size + member), peaks)
+                store(found, first + group, peaks)
+        for lane in range(min(LANES, len(frames) - start)):
+            for group in range(len(found)):
+                best[np.uint64(start + lane), group] = found[group, lane]
