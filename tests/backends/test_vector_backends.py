@@ -1,9 +1,12 @@
+import tracemalloc
 from types import SimpleNamespace
 
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose
+from scipy.sparse import csr_array
 
+from srefuse.backends import _transforms
 from srefuse.backends._subsystem import Subsystem
 from srefuse.backends.base import Enrolment
 from srefuse.backends.cosine import Cosine
@@ -11,6 +14,7 @@ from srefuse.backends.plda import Plda
 from srefuse.backends.projection_svms import ProjectionSvms
 from srefuse.backends.svm import Svm
 from srefuse.errors import InputError
+from srefuse.numerics import sparse
 from srefuse.numerics.metrics import eer
 
 SHARED = {"vectors": "v", "transforms": ["center"], "norm": "none", "cohort_size": 50, "cohort_top": 5}
@@ -117,3 +121,34 @@ def test_an_svm_never_has_its_own_speaker_among_its_negatives():
 def test_a_mistyped_transform_is_explained(name, hint):
     with pytest.raises(InputError, match=hint):
         Cosine(**SHARED | {"transforms": [name]})
+
+
+@pytest.mark.parametrize("name", _transforms.TRANSFORMS)
+def test_a_transform_is_the_same_in_blocks(name, monkeypatch):
+    transform, dense = _transforms.TRANSFORMS[name], np.array([side["v"] for sides in BACKGROUND for side in sides])
+    for vectors in [dense.clip(0)] + [csr_array(dense.clip(0))] * transform.takes_sparse:
+        results = []
+        for values in 10**6, 500:
+            monkeypatch.setattr(_transforms, "BLOCK_VALUES", values)
+            names = [name + ":5" * transform.takes_size]
+            results.append(csr_array(_transforms.fit_transforms(names, vectors.copy(), np.arange(240) // 4)[1]))
+        assert_allclose(results[0].toarray(), results[1].toarray(), atol=1e-4)
+
+
+def test_an_svm_holds_its_sparse_background_once(monkeypatch):
+    monkeypatch.setattr(_transforms, "BLOCK_VALUES", 2**16)
+    monkeypatch.setattr(sparse, "BLOCK_VALUES", 2**17)
+
+    class Unread(int):
+        speaker = property(str)
+
+        def __getitem__(self, stream):
+            indices = np.flatnonzero(np.random.default_rng(self).random(20_000) < 0.25)
+            return sparse.pack(indices, np.ones(len(indices)), 20_000)
+
+    backend = Svm(**SHARED | {"transforms": ["tfllr", "length"]}, **SVM)
+    tracemalloc.start()
+    model = backend.train(SimpleNamespace(sides=list(map(Unread, range(400)))))
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert peak < 1.4 * (model["values"].nbytes + model["indices"].nbytes)

@@ -88,3 +88,23 @@ def test_plda_scores_are_ratios_of_joint_gaussian_densities():
 
     found = subspaces.plda_scores(vectors[:3].mean(axis=0)[None], np.array([3]), vectors[3:], between)
     assert_allclose(found, [[same_speaker(vectors) - same_speaker(vectors[:3]) - same_speaker(vectors[3:])]])
+
+
+@pytest.mark.parametrize("share", [0.02, 0.5])
+def test_products_of_sparse_vectors_are_the_same_in_dense_blocks(share, monkeypatch):
+    monkeypatch.setattr(sparse, "BLOCK_VALUES", 17 * 5000)
+    rng = np.random.default_rng(0)
+    dense = (rng.random((90, 5000)) * (rng.random((90, 5000)) < share)).astype(np.float32)
+    vectors, weights = csr_array(dense), rng.normal(size=(40, 90)).astype(np.float32)
+    assert_allclose(sparse.inner_products(vectors, vectors), dense @ dense.T, rtol=1e-4)
+    assert_allclose(sparse.inner_products(vectors[:45], vectors), dense[:45] @ dense.T, rtol=1e-4)
+    for form in vectors, dense:
+        totals = np.ones((40, 5000), np.float32)
+        sparse.add_weighted_sums(totals, weights, form)
+        assert_allclose(totals, 1 + weights @ dense, atol=1e-4)
+
+
+@pytest.mark.parametrize("other", [np.ones(4), sparse.pack([0], [1], 4), np.ones(2)])
+def test_vectors_of_other_forms_or_lengths_do_not_stack(other):
+    with pytest.raises(sparse.MixedVectorsError):
+        sparse.stack([sparse.pack([0], [1], 2), other])

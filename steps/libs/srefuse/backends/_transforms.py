@@ -16,6 +16,7 @@ from srefuse.numerics import ranks, subspaces
 MAX_RANK_ROWS = 2000
 MAX_COVARIANCE = 2000  # dimensions
 SHRINKAGE = 0.05
+BLOCK_VALUES = 2**22
 
 
 class Transform(NamedTuple):
@@ -41,7 +42,7 @@ def _fit_variance(vectors: Matrix, speakers: Vector, size: int) -> Model:
 
 def _fit_tfllr(vectors: Matrix | csr_array, speakers: Vector, size: int) -> Model:
     """Campbell et al. 2003. An n-gram that the background lacks is weighted as its rarest."""
-    frequency = np.asarray(vectors.mean(axis=0)).ravel()
+    frequency = np.ones(vectors.shape[0], np.float32) @ vectors / vectors.shape[0]  # a sparse mean() makes copies
     floor = np.quantile(frequency[frequency > 0], 0.1)
     return {"scale": (1 / np.sqrt(np.maximum(frequency, floor))).astype(np.float32)}
 
@@ -95,9 +96,7 @@ def _affine(vectors: Matrix | csr_array, model: Model) -> Matrix | csr_array:
 def _remove(vectors: Matrix, model: Model) -> Matrix:
     if "mean" in model:
         vectors -= model["mean"]
-    for start in range(0, len(vectors), 1024):
-        block = vectors[start : start + 1024]
-        block -= (block @ model["axes"].T) @ model["axes"]
+    vectors -= (vectors @ model["axes"].T) @ model["axes"]
     return vectors
 
 
@@ -147,7 +146,7 @@ def fit_transforms(names: Sequence[str], vectors: Any, speakers: Vector) -> tupl
         if isinstance(vectors, csr_array) and not transform.takes_sparse:
             raise InputError(f"the transform '{name}' does not take sparse vectors such as n-gram counts")
         own = transform.fit(vectors, speakers, size)
-        vectors = transform.apply(vectors, own)
+        vectors = _in_blocks(transform, vectors, own)
         model |= {f"{index}/{key}": array for key, array in own.items()}
     return model, vectors
 
@@ -155,8 +154,25 @@ def fit_transforms(names: Sequence[str], vectors: Any, speakers: Vector) -> tupl
 def apply_transforms(names: Sequence[str], vectors: Any, model: Model) -> Any:
     """`vectors` is overwritten."""
     for index, name in enumerate(names):
-        vectors = parse_transform(name)[0].apply(vectors, part_of(model, f"{index}/"))
+        vectors = _in_blocks(parse_transform(name)[0], vectors, part_of(model, f"{index}/"))
     return vectors
+
+
+def _in_blocks(transform: Transform, vectors: Any, model: Model) -> Any:
+    """A transform's temporary arrays are many times its input. None changes which entries a sparse vector has."""
+    count, result = vectors.shape[0], vectors
+    rows = max(BLOCK_VALUES * count // max(vectors.size, 1), 1)
+    if rows >= count:
+        return transform.apply(vectors, model)
+    for start in range(0, count, rows):
+        block = transform.apply(vectors[start : start + rows], model)
+        if isinstance(block, csr_array):
+            result.data[result.indptr[start] :][: block.nnz] = block.data
+            continue
+        if block.shape[1] != result.shape[1]:
+            result = np.empty((count, block.shape[1]), np.float32)
+        result[start : start + rows] = block
+    return result
 
 
 def part_of(model: Model, prefix: str) -> Model:

@@ -1,6 +1,6 @@
 """What the back ends on one vector a side share."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 import numpy as np
@@ -10,7 +10,7 @@ from srefuse.backends._transforms import apply_transforms, fit_transforms, parse
 from srefuse.backends.base import Backend, Enrolment
 from srefuse.errors import InputError
 from srefuse.kinds.base import LabelledSide, Side, Stream
-from srefuse.numerics.sparse import is_packed, stack
+from srefuse.numerics.sparse import MixedVectorsError, stack
 
 NO_MODEL = np.zeros(0, np.float32)
 
@@ -49,12 +49,18 @@ class VectorBackend(Backend, frozen=True):
         return vectors, list(map(slice, bounds, bounds[1:]))
 
     def _read(self, sides: Sequence[Side]) -> tuple[Any, Vector]:
-        arrays = [side[self.vectors] for side in sides]
-        rows = np.flatnonzero([array.size for array in arrays])
-        arrays = [arrays[row] for row in rows]
-        if any(not is_packed(array) and array.size != arrays[0].size for array in arrays):
-            raise InputError(f"'{self.vectors}' is not one vector of one length a side")
-        return (stack(arrays) if arrays else np.zeros((0, 0), np.float32)), rows
+        rows = []
+
+        def present() -> Iterator[Array]:
+            for row, side in enumerate(sides):
+                if (array := side[self.vectors]).size:
+                    rows.append(row)
+                    yield array
+
+        try:
+            return stack(present()), np.array(rows, int)
+        except MixedVectorsError:
+            raise InputError(f"'{self.vectors}' is not one vector of one length a side") from None
 
 
 def spread_scores(scores: Matrix, columns: Vector, count: int) -> Matrix:

@@ -13,9 +13,7 @@ from srefuse.backends._vectors import NO_MODEL, VectorBackend, spread_scores
 from srefuse.backends.base import Enrolment, Scorer
 from srefuse.errors import InputError
 from srefuse.kinds.base import Models, Positive, Side, Training
-from srefuse.numerics.sparse import inner_products
-
-SPARSE_SHARE = 0.03  # of support vectors, below which a sparse product beats BLAS
+from srefuse.numerics.sparse import add_weighted_sums, inner_products
 
 
 class Svm(VectorBackend, frozen=True):
@@ -73,8 +71,7 @@ class SvmScorer:
                     dual[len(gram) :] @ own,
                     bias,
                 )
-        has_few_supports = isinstance(background, np.ndarray) and np.mean(coefficients != 0) < SPARSE_SHARE
-        models[:, :-1] += (csr_array(coefficients) if has_few_supports else coefficients) @ background
+        add_weighted_sums(models[:, :-1], coefficients, background)
         return [model if rows.stop > rows.start else NO_MODEL for model, rows in zip(models, slices, strict=True)]
 
     def score(self, models: Sequence[Vector], tests: Sequence[Side], gender: str) -> Matrix:

@@ -15,6 +15,7 @@ from kaldiio import matio
 
 from srefuse.arrays import Array
 from srefuse.errors import InputError
+from srefuse.files import compressed
 from srefuse.files.tables import read_table, write_table
 
 MAX_KEY = 4096
@@ -29,7 +30,6 @@ LAYOUTS = {
     b"CM2": ("<8xii", 2, 0),
     b"CM3": ("<8xii", 1, 0),
 }
-SPEECH_FEATURE_COMPRESSION = 2  # Kaldi's one byte a value, with a range for each column
 
 
 class Entry(NamedTuple):
@@ -82,8 +82,11 @@ def write_entry(file: BinaryIO, key: str, array: Array, compress: bool = False) 
     file.write(f"{key} ".encode())
     if array.size == 0:  # Kaldi's only empty matrix is 0 x 0
         array = np.zeros((0,) * array.ndim)
-    method = SPEECH_FEATURE_COMPRESSION if compress and array.ndim == 2 and len(array) > 8 else None
-    matio.write_array(file, np.ascontiguousarray(array, np.float32), compression_method=method)
+    array = np.ascontiguousarray(array, np.float32)
+    if compress and array.ndim == 2 and len(array) > 8:  # as in Kaldi: a shorter one would not shrink
+        file.write(compressed.encode(array))
+    else:
+        matio.write_array(file, array)
     return file.tell() - start
 
 
@@ -108,6 +111,8 @@ def _read_array(file: BinaryIO, skip: bool = False) -> Array:
             end = start + _binary_size(head[2:]) + 2
             if end > os.fstat(file.fileno()).st_size:
                 raise ValueError("it is cut off")
+            if head.startswith(compressed.MARK) and not skip:
+                return compressed.decode(file.read(end - start))
             array = np.zeros(0) if skip else matio.read_matrix_or_vector(file)
             file.seek(end)
             return array.astype(np.float32, copy=False)

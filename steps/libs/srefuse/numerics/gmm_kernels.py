@@ -5,7 +5,7 @@ Each loop finishes with a few frames while they are in the processor's cache, so
 
 import numpy as np
 
-from srefuse.arrays import Array, Matrix, Vector
+from srefuse.arrays import Array, Matrix
 from srefuse.numerics import lanes
 from srefuse.numerics.lanes import LANES, LOWEST, compiled, full, if_above, load, maximum, multiply, store
 

@@ -1,6 +1,6 @@
 """Sparse vectors as Kaldi matrices: a row [index, value] for each entry, then [length, 0]."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Iterator
 
 import numpy as np
 from scipy.sparse import csr_array
@@ -8,6 +8,13 @@ from scipy.sparse import csr_array
 from srefuse.arrays import Array, Matrix, Vector
 
 MAX_LENGTH = 2**24  # float32 holds whole numbers exactly up to here
+BLOCK_VALUES = 2**25  # that are made dense at once
+# From this share of entries, and so many rows on the other side, BLAS on dense blocks beats a sparse product.
+DENSE_SHARE, DENSE_ROWS = 0.06, 32
+
+
+class MixedVectorsError(ValueError):
+    """They are not all dense, or all packed, and of one length."""
 
 
 def pack(indices: Vector, values: Vector, length: int) -> Matrix:
@@ -23,19 +30,68 @@ def is_packed(array: Array) -> bool:
     return array.ndim == 2 and array.shape[1] == 2 and array[-1, 1] == 0
 
 
-def stack(vectors: Sequence[Array]) -> Matrix | csr_array:
-    """One row for each vector, all dense or all packed, none empty."""
-    if not is_packed(vectors[0]):
-        return np.stack([vector.ravel() for vector in vectors], dtype=np.float32)
-    starts = np.cumsum([0] + [len(vector) - 1 for vector in vectors], dtype=np.int32)
-    indices = np.concatenate([vector[:-1, 0] for vector in vectors], dtype=np.int32, casting="unsafe")
-    values = np.concatenate([vector[:-1, 1] for vector in vectors])
-    return csr_array((values, indices, starts), shape=(len(vectors), int(vectors[0][-1, 0])))
+def stack(vectors: Iterable[Array]) -> Matrix | csr_array:
+    """One row for each vector, of which none is empty.
+
+    The buffers grow in place, so a background of gigabytes is never held twice.
+    """
+    values, indices, starts, forms = bytearray(), bytearray(), [0], set()
+    for vector in vectors:
+        if packed := is_packed(vector):
+            indices += vector[:-1, 0].astype(np.int32).data
+        values += np.ascontiguousarray(vector[:-1, 1] if packed else vector, np.float32).data
+        starts.append(len(values) // 4)
+        forms.add((packed, int(vector[-1, 0]) if packed else vector.size))
+        if len(forms) > 1:
+            raise MixedVectorsError
+    packed, length = forms.pop() if forms else (False, 0)
+    data, shape = np.frombuffer(values, np.float32), (len(starts) - 1, length)
+    if not packed:
+        return data.reshape(shape)
+    pointers = np.array(starts, np.int32 if len(data) < 2**31 else np.int64)
+    return csr_array((data, np.frombuffer(indices, np.int32), pointers), shape=shape)
 
 
 def inner_products(left: Matrix | csr_array, right: Matrix | csr_array) -> Matrix:
-    """left @ right.T, dense. Sparse rows are made dense a few at a time, which is far quicker than sparse @ sparse."""
+    """left @ right.T, dense."""
     if not isinstance(left, csr_array):
         return left @ right.T
-    blocks = [right @ left[start : start + 32].toarray(order="F").T for start in range(0, left.shape[0], 32)]
-    return np.ascontiguousarray(np.hstack(blocks).T)
+    products = np.empty((left.shape[0], right.shape[0]), np.float32)
+    if not _is_quicker_dense(right, left.shape[0]):
+        for start in range(0, len(products), 32):  # far quicker than sparse @ sparse
+            products[start : start + 32] = (right @ left[start : start + 32].toarray(order="F").T).T
+        return products
+    for rows, block in _dense_blocks(left, 2 * BLOCK_VALUES):
+        for columns, other in _dense_blocks(right, BLOCK_VALUES, rows.start if left is right else 0):
+            products[rows, columns] = block @ other.T
+            if left is right:
+                products[columns, rows] = products[rows, columns].T
+    return products
+
+
+def add_weighted_sums(totals: Matrix, weights: Matrix, vectors: Matrix | csr_array) -> None:
+    """totals += weights @ vectors"""
+    if not isinstance(vectors, csr_array):
+        totals += (csr_array(weights) if np.mean(weights != 0) < DENSE_SHARE / 2 else weights) @ vectors
+    elif not _is_quicker_dense(vectors, len(weights)):
+        totals += weights @ vectors
+    else:
+        for rows, block in _dense_blocks(vectors, BLOCK_VALUES):
+            for start in range(0, totals.shape[1], 4096):
+                totals[:, start : start + 4096] += weights[:, rows] @ block[:, start : start + 4096]
+
+
+def _is_quicker_dense(vectors: csr_array, other_rows: int) -> bool:
+    return other_rows >= DENSE_ROWS and vectors.nnz > DENSE_SHARE * vectors.shape[0] * vectors.shape[1]
+
+
+def _dense_blocks(vectors: csr_array, values: int, first: int = 0) -> Iterator[tuple[slice, Matrix]]:
+    """Each block overwrites the one before."""
+    count, length = vectors.shape
+    buffer = np.empty((min(max(values // length, 1), count), length), np.float32)
+    for start in range(first, count, len(buffer)):
+        block, bounds = buffer[: count - start], vectors.indptr[start : start + len(buffer) + 1]
+        for row, begin, end in zip(block, bounds, bounds[1:], strict=False):
+            row[:] = 0
+            row[vectors.indices[begin:end].astype(np.intp)] = vectors.data[begin:end]
+        yield slice(start, start + len(block)), block

@@ -20,7 +20,7 @@ from srefuse.recipe.user_files import user_files
 from srefuse.recipe.work import Work
 
 COHORT = "cohort"
-SHARD_SIDES = 512
+SHARD_SIDES = 256
 SHARD_SECONDS = 7200
 
 

@@ -20,26 +20,32 @@ T = TypeVar("T")
 # Sets that the recipe derives from the background. They use its recordings and its words.
 CUTS, AUGMENTED = "cuts", "augmented"
 CUT_SUFFIX = "-cut"  # a cut is named <its origin>-cut<seconds>
+CACHED_BYTES = 200 << 20  # of files of one kind, unless it is a single file
 
 
 def origin_of(set_name: str) -> str:
     return "background" if set_name in (CUTS, AUGMENTED) else set_name
 
 
-def _cached_by_file(read: Callable[[Path], T], size: int = 64) -> Callable[[Path], T]:
+def _cached_by_file(read: Callable[[Path], T]) -> Callable[[Path], T]:
     """Workers outlive the files that their step makes, so the cache watches the file."""
-    cached = lru_cache(size)(lambda path, stamp: read(path))
+    cached: dict[Path, tuple[tuple[int, ...], T]] = {}
 
     @wraps(read)
     def lookup(path: Path) -> T:
         status = path.stat()
-        return cached(path, (status.st_mtime_ns, status.st_size, status.st_ino))
+        stamp = (status.st_size, status.st_mtime_ns, status.st_ino)
+        if path not in cached or cached[path][0] != stamp:
+            if status.st_size + sum(size for (size, *_), _ in cached.values()) > CACHED_BYTES:
+                cached.clear()  # before reading, as an SVM's model holds its whole background
+            cached[path] = stamp, read(path)
+        return cached[path][1]
 
     return lookup
 
 
+stored_model = _cached_by_file(models.load_model)
 scp_entries = _cached_by_file(archive.read_scp)
-stored_model = _cached_by_file(models.load_model, 2)  # an SVM's holds its whole background
 _words = _cached_by_file(ctm.ctm_reader)
 _table = _cached_by_file(tables.read_table)
 _data_dir = lru_cache(None)(DataDir)
