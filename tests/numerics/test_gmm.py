@@ -29,7 +29,7 @@ def joint(gmm, frames, means=None):
 
 def test_likelihoods_and_best_components_match_their_definition(gmm, frames):
     expected = joint(gmm, frames)
-    assert_allclose(gmm.log_likelihoods(frames), logsumexp(expected, axis=1), atol=1e-4)
+    assert_allclose(gmm.mean_log_likelihood(frames), logsumexp(expected, axis=1).mean(), atol=1e-4)
     indices, values = gmm.top_components(frames, 3)
     assert_allclose(values, -np.sort(-expected, axis=1)[:, :3], atol=1e-4)
     assert_allclose(np.take_along_axis(expected, indices, 1), values, atol=1e-4)

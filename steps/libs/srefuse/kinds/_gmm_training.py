@@ -114,4 +114,4 @@ def only_gmm(model: Model, name: str) -> Gmm:
 def mean_log_likelihoods(gmms: Sequence[Gmm], frames: Matrix) -> Matrix:
     """Under each GMM, from enough of the frames to tell the GMMs apart."""
     sample = np.ascontiguousarray(frames[:: max(len(frames) // 400, 1)])
-    return np.array([gmm.log_likelihoods(sample).mean() for gmm in gmms])
+    return np.array([gmm.mean_log_likelihood(sample) for gmm in gmms])

@@ -1,10 +1,5 @@
-"""Diagonal-covariance Gaussian mixtures, in float32.
+"""Diagonal-covariance Gaussian mixtures, in float32."""
 
-`statistics` and `top_components` run compiled. The detectors' and supervectors' methods stay in numpy, because starting
-numba would more than double the time that `srefuse verify` takes.
-"""
-
-from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
 from types import ModuleType
@@ -13,8 +8,6 @@ import numpy as np
 
 from srefuse.arrays import Array, Matrix, Model, Vector
 
-BLOCK_VALUES = 2**18  # frames x components held at once: about what the processor's cache takes
-LOG_FLOOR = np.float32(-50)  # smaller posteriors would become denormal numbers, which are slow
 MIN_COUNT = 1e-3
 MIN_FRAMES_PER_COMPONENT = 100
 
@@ -66,43 +59,18 @@ class Gmm:
     def softened(self, sharpness: float) -> "Gmm":
         return Gmm(self.weights, self.means, self.variances, sharpness)
 
-    def _blocks(self, frames: Matrix) -> Iterator[Matrix]:
-        size = min(max(BLOCK_VALUES // len(self.weights), 256), 2048)
-        return (expand(frames[start : start + size]) for start in range(0, len(frames), size))
-
-    def _posteriors(self, expanded: Matrix, boosts: Matrix | None = None) -> tuple[Matrix, Vector, Vector]:
-        """Unnormalised posteriors (components, frames), their totals, and each frame's log likelihood."""
-        joint = self.coefficients @ expanded.T
-        if boosts is not None:
-            joint += boosts
-        peak = joint.max(axis=0)
-        joint -= peak
-        np.exp(np.maximum(joint, LOG_FLOOR, out=joint), out=joint)
-        totals = np.ones(len(joint), np.float32) @ joint
-        return joint, totals, peak + np.log(totals)
-
-    def log_likelihoods(self, frames: Matrix) -> Vector:
-        return np.concatenate([np.zeros(0)] + [self._posteriors(block)[2] for block in self._blocks(frames)])
-
-    def centred_sums(self, frames: Matrix, hints: Hints | None = None) -> tuple[Vector, Matrix]:
-        """Each component's count, and the sum of its frames in its standard units."""
-        moments, start = np.zeros((len(self.weights), 1 + self.means.shape[1])), 0
-        for block in self._blocks(frames):
-            boosts = hints[0].take(hints[1][start : start + len(block)], axis=1) if hints else None
-            start += len(block)
-            posteriors, totals, _ = self._posteriors(block, boosts)
-            moments += posteriors @ (block[:, : moments.shape[1]] / totals[:, None])
-        return moments[:, 0], ((moments[:, 1:] - moments[:, :1] * self.means) / self.deviations).astype(np.float32)
-
     @cached_property
     def _panels(self) -> Array:
         return _kernels().component_panels(self.coefficients)
 
-    def statistics(self, frames: Matrix, squares: bool = True) -> Statistics:
+    def statistics(self, frames: Matrix, squares: bool = True, hints: Hints | None = None) -> Statistics:
         """Without `squares`, that field has no columns and the work is a quarter less."""
-        moments, log_likelihood = _kernels().moments(self._panels, len(self.weights), frames, squares)
+        moments, log_likelihood = _kernels().moments(self._panels, len(self.weights), frames, 1 + squares, hints)
         counts, sums, squared = np.hsplit(moments, [1, 1 + self.means.shape[1]])
         return Statistics(counts[:, 0], sums, squared, np.array(log_likelihood))
+
+    def mean_log_likelihood(self, frames: Matrix) -> float:
+        return _kernels().moments(self._panels, len(self.weights), frames, 0)[1] / len(frames)
 
     def top_components(self, frames: Matrix, count: int) -> tuple[Matrix, Matrix]:
         """Each frame's best components and their log(weight x density), both (frames, count), best first."""
@@ -118,6 +86,12 @@ class Gmm:
     def mean_offsets(self, counts: Vector, sums: Matrix, relevance: float) -> Matrix:
         """How far MAP adaptation moves each mean, in standard deviations (Reynolds et al. 2000)."""
         return ((sums - counts[:, None] * self.means) / ((counts[:, None] + relevance) * self.deviations)).astype("f4")
+
+    def centred_sums(self, frames: Matrix, hints: Hints | None = None) -> tuple[Vector, Matrix]:
+        """Each component's count, and the sum of its frames in its standard units."""
+        statistics = self.statistics(frames, squares=False, hints=hints)
+        sums = (statistics.sums - statistics.counts[:, None] * self.means) / self.deviations
+        return statistics.counts, sums.astype(np.float32)
 
     def map_supervector(self, counts: Vector, sums: Matrix, relevance: float) -> Vector:
         """From `centred_sums`: the MAP offsets, scaled so that distance bounds the divergence of two adapted GMMs."""
@@ -155,6 +129,7 @@ def expand(frames: Matrix) -> Matrix:
 
 
 def _kernels() -> ModuleType:
+    """numba takes a while to import, and a step that only hands out jobs does without it."""
     from srefuse.numerics import gmm_kernels
 
     return gmm_kernels

@@ -5,7 +5,7 @@ Each loop finishes with a few frames while they are in the processor's cache, so
 
 import numpy as np
 
-from srefuse.arrays import Array, Matrix
+from srefuse.arrays import Array, Matrix, Vector
 from srefuse.numerics import lanes
 from srefuse.numerics.lanes import LANES, LOWEST, compiled, full, if_above, load, maximum, multiply, store
 
@@ -21,14 +21,19 @@ def component_panels(coefficients: Matrix) -> Array:
     return panels
 
 
-def moments(panels: Array, components: int, frames: Matrix, squares: bool) -> tuple[Matrix, float]:
-    """Each component's sum of posterior x [1, frame, frame squared], and the frames' total log likelihood."""
+def moments(
+    panels: Array, components: int, frames: Matrix, degree: int, hints: tuple[Matrix, Vector] | None = None
+) -> tuple[Matrix, float]:
+    """Each component's sum of posterior x [1, frame, frame squared] up to `degree`, and the total log likelihood."""
     frames = _checked(frames, panels.shape[1])
-    width = 1 + frames.shape[1] * (2 if squares else 1)
-    sums, log_likelihood, joint = np.zeros((len(panels), width, LANES)), 0.0, lanes.zeros(len(panels), BLOCK_FRAMES)
+    boosts, labels = hints or (np.zeros((components, 1)), np.zeros(len(frames), np.int64))
+    if len(boosts) != components or len(labels) != len(frames) or ((labels < 0) | (labels >= boosts.shape[1])).any():
+        raise ValueError("the hints do not fit the frames and the components")
+    width, boosts, labels = 1 + degree * frames.shape[1], lanes.to_panels(boosts), labels.astype(np.int64)
+    sums, log_likelihood, joint = np.zeros((len(panels), width, LANES)), 0.0, lanes.empty(len(panels), BLOCK_FRAMES)
     for start in range(0, len(frames), FRAMES_IN_FLOAT32):
-        part = lanes.zeros(len(panels), width)
-        log_likelihood += _add_moments(panels, frames[start : start + FRAMES_IN_FLOAT32], joint, part)
+        part, rows = lanes.zeros(len(panels), width), slice(start, start + FRAMES_IN_FLOAT32)
+        log_likelihood += _add_moments(panels, frames[rows], boosts, labels[rows], joint, part)
         sums += part
     return lanes.from_panels(sums, components), log_likelihood
 
@@ -50,16 +55,13 @@ def best_of_groups(coefficients: Matrix, size: int, frames: Matrix) -> Matrix:
 
 
 def _checked(frames: Matrix, width: int) -> Matrix:
-    """Always of one type to numba, so that each loop is compiled once."""
     if frames.ndim != 2 or (len(frames) and 1 + 2 * frames.shape[1] != width):
         raise ValueError(f"frames of shape {frames.shape} do not fit Gaussians of {width // 2} dimensions")
-    frames = np.ascontiguousarray(frames, np.float32).reshape(len(frames), width // 2)
-    frames.flags.writeable = False
-    return frames
+    return lanes.as_input(frames).reshape(len(frames), width // 2)
 
 
 @compiled
-def _add_moments(panels: Array, frames: Matrix, joint: Array, sums: Array) -> float:
+def _add_moments(panels: Array, frames: Matrix, boosts: Array, labels: Vector, joint: Array, sums: Array) -> float:
     dimensions, log_likelihood = frames.shape[1], 0.0
     expanded = np.ones((BLOCK_FRAMES, panels.shape[1]), np.float32)
     for start in range(0, len(frames), BLOCK_FRAMES):
@@ -72,12 +74,12 @@ def _add_moments(panels: Array, frames: Matrix, joint: Array, sums: Array) -> fl
         for panel in range(len(panels)):
             multiply(expanded[:count], panels[panel], joint[panel], False)
         for t in range(count):
-            peaks, totals = full(LOWEST), full(0)
+            peaks, totals, label = full(LOWEST), full(0), labels[start + t]
             for panel in range(len(panels)):
-                peaks = maximum(peaks, load(joint, (panel, t)))
+                peaks = maximum(peaks, load(joint, (panel, t)) + load(boosts, (panel, label)))
             peak = lanes.highest(peaks)
             for panel in range(len(panels)):
-                posteriors = lanes.exp(load(joint, (panel, t)) - peak)
+                posteriors = lanes.exp(load(joint, (panel, t)) + load(boosts, (panel, label)) - peak)
                 store(joint, (panel, t), posteriors)
                 totals = totals + posteriors
             total = lanes.total(totals)

@@ -9,19 +9,22 @@ import math
 import operator
 import zlib
 from collections.abc import Callable
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
 import numba
 import numpy as np
 from llvmlite import ir
-from numba import types
+from numba import extending, types
 from numba.core import cgutils, codegen
-from numba.extending import intrinsic, lower_builtin, models, register_model, type_callable
+from numba.extending import lower_builtin, models, register_model, type_callable
 
 from srefuse.arrays import Array, Matrix
 
-_FEATURES = codegen.get_host_cpu_features() if numba.config.CPU_FEATURES is None else numba.config.CPU_FEATURES
+intrinsic: Any = extending.intrinsic  # its annotations count an argument that callers do not pass
+_CHOSEN_FEATURES = vars(numba.config)["CPU_FEATURES"]
+_FEATURES = codegen.get_host_cpu_features() if _CHOSEN_FEATURES is None else _CHOSEN_FEATURES
 LANES = 64 if "+avx512f" in _FEATURES else 16  # so that the seven rows of `multiply` fill the registers
 CACHE_LINE = 64  # bytes
 LOWEST = -3e38
@@ -34,14 +37,29 @@ _VERSION = zlib.crc32(Path(__file__).read_bytes())
 def compiled(function: Callable[..., Any]) -> Any:
     """numba's cache watches only a function's own file, so its name is made to change with this one."""
     function.__qualname__ += f"_{_VERSION:x}"
-    return numba.njit(cache=True, error_model="numpy")(function)
+    dispatcher: Any = numba.njit(error_model="numpy")(function)
+    with suppress(RuntimeError):  # no folder is writable, so each process compiles for itself
+        dispatcher.enable_caching()
+    return dispatcher
+
+
+def empty(*shape: int) -> Array:
+    """(*shape, LANES), with no row across more cache lines than it needs."""
+    size = math.prod(shape) * LANES
+    values = np.empty(size + CACHE_LINE // 4, np.float32)
+    return values[-values.ctypes.data % CACHE_LINE // 4 :][:size].reshape(*shape, LANES)
 
 
 def zeros(*shape: int) -> Array:
-    """(*shape, LANES), with no row across more cache lines than it needs."""
-    size = math.prod(shape) * LANES
-    values = np.zeros(size + CACHE_LINE // 4, np.float32)
-    return values[-values.ctypes.data % CACHE_LINE // 4 :][:size].reshape(*shape, LANES)
+    (panel := empty(*shape)).fill(0)
+    return panel
+
+
+def as_input(array: Array) -> Array:
+    """Always of one type to numba, so that a loop is compiled once."""
+    view = np.ascontiguousarray(array, np.float32).view()
+    view.flags.writeable = False
+    return view
 
 
 def to_panels(matrix: Matrix) -> Array:
@@ -81,20 +99,15 @@ def _on_rows(build: Callable[..., Any]) -> Callable[..., Any]:
 
 
 def _address(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-    kind, index_kind = signature.args[:2]
-    is_tuple = isinstance(index_kind, types.BaseTuple)
-    index = (
-        zip(cgutils.unpack_tuple(builder, values[1]), index_kind, strict=True)
-        if is_tuple
-        else [(values[1], index_kind)]
-    )
-    offsets = [
-        context.cast(builder, *each, types.intp) for each in [*index, (context.get_constant(types.intp, 0), types.intp)]
-    ]
-    first = cgutils.get_item_pointer(
-        context, builder, kind, context.make_array(kind)(context, builder, values[0]), offsets
-    )
-    return builder.bitcast(first, _FLOATS.as_pointer())
+    kind, index_kinds, index = signature.args[0], signature.args[1], [values[1]]
+    if isinstance(index_kinds, types.BaseTuple):
+        index = cgutils.unpack_tuple(builder, values[1])
+    else:
+        index_kinds = [index_kinds]
+    offsets = [context.cast(builder, *each, types.intp) for each in zip(index, index_kinds, strict=True)]
+    offsets += [cgutils.intp_t(0)] * (kind.ndim - len(offsets))
+    array = context.make_array(kind)(context, builder, values[0])
+    return builder.bitcast(cgutils.get_item_pointer(context, builder, kind, array, offsets), _FLOATS.as_pointer())
 
 
 def _is_panel(kind: Any) -> bool:
@@ -103,10 +116,10 @@ def _is_panel(kind: Any) -> bool:
 
 @intrinsic
 def load(_: Any, panel: Any, index: Any) -> Any:
-    """panel[index]"""
+    """panel[index], or the LANES values from there on if the index names a single one."""
 
     def build(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        return builder.load(_address(context, builder, signature, values), align=4, typ=_FLOATS)
+        return builder.load(_address(context, builder, signature, values), align=4)
 
     return (_ROW(panel, index), build) if _is_panel(panel) else None
 

@@ -1,7 +1,6 @@
 """Whether sound that passed the energy VAD is speech, rather than noise, hum or tones."""
 
 import numpy as np
-import scipy.fft
 from numpy.lib.stride_tricks import sliding_window_view
 
 from srefuse.arrays import HOP, RATE, Vector
@@ -24,10 +23,10 @@ def speech_measures(samples: Vector) -> tuple[float, float, float]:
         return 0.0, 0.0, 0.0
     frames = sliding_window_view(samples, WIDTH)[loud[:: -(-len(loud) // MAX_FRAMES)] * HOP]
     window = np.hanning(WIDTH).astype(np.float32)
-    power = np.abs(scipy.fft.rfft((frames - frames.mean(axis=1, keepdims=True)) * window, SIZE)) ** 2 + 1e-12
+    power = np.abs(np.fft.rfft((frames - frames.mean(axis=1, keepdims=True)) * window, SIZE)) ** 2 + 1e-12
 
     # On the magnitude spectrum, so that one resonance in noise does not pass for a pitch.
-    correlation = scipy.fft.irfft(np.sqrt(power))
+    correlation = np.fft.irfft(np.sqrt(power))
     voiced = float(np.mean(correlation[:, LAGS].max(axis=1) > 0.3 * correlation[:, 0]))
 
     bands = power[:, 16:208].reshape(len(power), BANDS, -1).sum(axis=2)  # 250 to 3,250 Hz

@@ -1,0 +1,113 @@
+"""The compiled loops of the front ends. Each works on many frames side by side, one in each lane."""
+
+import numpy as np
+
+from srefuse.arrays import HOP, Matrix, Vector
+from srefuse.numerics import lanes
+from srefuse.numerics.lanes import LANES, compiled, full, load, store
+
+
+def frame_powers(samples: Vector, frames: int, emphasis: float, window: Vector, size: int) -> Matrix:
+    """(size / 2 + 1, frames): the power in each bin of an FFT of `size`, a power of two."""
+    half, power = size // 2, lanes.empty(size // 2 + 1, -(-frames // LANES))
+    digits = (np.arange(half)[:, None] >> np.arange(half.bit_length() - 1)) & 1
+    order, turns = digits @ (half >> 1 + np.arange(digits.shape[1])), np.exp(-2j * np.pi * np.arange(half + 1) / size)
+    hops = lanes.zeros(HOP, 2).reshape(HOP, -1)
+    _powers(
+        lanes.as_input(samples),
+        np.float32(emphasis),
+        window,
+        order,
+        turns.astype("c8"),
+        hops,
+        lanes.zeros(half, 2),
+        power,
+    )
+    return power.reshape(half + 1, -1)[:, :frames]
+
+
+@compiled
+def _powers(
+    samples: Vector,
+    emphasis: float,
+    window: Vector,
+    order: Vector,
+    turns: Vector,
+    hops: Matrix,
+    z: Matrix,
+    power: Matrix,
+) -> None:
+    """A real FFT as a complex one of half the length: even samples are z[:, 0], and odd ones z[:, 1]."""
+    half = len(z)
+    for panel in range(power.shape[1]):
+        # With a hop in each column, the n-th samples of successive frames lie side by side.
+        for column in range(LANES + len(window) // HOP):
+            start = (panel * LANES + column) * HOP
+            before = samples[start - 1] if 0 < start <= len(samples) else np.float32(0)
+            for n in range(min(HOP, len(samples) - start)):
+                sample = samples[np.uint64(start + n)]
+                hops[n, column], before = sample - emphasis * before, sample
+        for n in range(2 * half):
+            store(
+                z, (order[n // 2], n % 2), load(hops, (n % HOP, n // HOP)) * window[n] if n < len(window) else full(0)
+            )
+        span = 1
+        while span < half:
+            for first in range(0, half, 2 * span):
+                for k in range(span):
+                    turn, i, j = turns[k * (half // span)], first + k, first + k + span
+                    a, b, c, d = load(z, (i, 0)), load(z, (i, 1)), load(z, (j, 0)), load(z, (j, 1))
+                    c, d = c * turn.real - d * turn.imag, c * turn.imag + d * turn.real
+                    store(z, (i, 0), a + c)
+                    store(z, (i, 1), b + d)
+                    store(z, (j, 0), a - c)
+                    store(z, (j, 1), b - d)
+            span *= 2
+        for k in range(half + 1):
+            turn, i, j = turns[k], k if k < half else 0, half - k if k else 0
+            a, b, c, d = load(z, (i, 0)), load(z, (i, 1)), load(z, (j, 0)), load(z, (j, 1))
+            real = a + c + (b + d) * turn.real + (a - c) * turn.imag
+            imaginary = b - d + (b + d) * turn.imag - (a - c) * turn.real
+            store(power, (k, panel), (real * real + imaginary * imaginary) * 0.25)
+
+
+@compiled
+def all_pole_cepstra(correlation: Matrix, cepstra: Matrix) -> None:
+    """Fill `cepstra` (frames, 1 + count) from autocorrelations (1 + order, frames), with the error for c0, and n x c[n].
+
+    In float64, since a high order is ill conditioned on band-limited audio.
+    """
+    order, count, frames = len(correlation) - 1, cepstra.shape[1] - 1, len(cepstra)
+    # No loop reads one row of an array and writes another, which would keep it from being vectorised.
+    predictor, before = np.zeros((max(order, count) + 1, frames)), np.zeros((max(order, count) + 1, frames))
+    error, total, scaled = correlation[0].copy(), np.empty(frames), np.empty((count + 1, frames))
+    for step in range(1, order + 1):  # Levinson-Durbin
+        predictor, before = before, predictor
+        _convolve(before, correlation, step, total)
+        for t in range(frames):
+            predictor[step, t] = total[t] = (correlation[step, t] - total[t]) / error[t]
+            error[t] *= 1 - total[t] ** 2
+        for k in range(1, step):
+            _reflect(before[k], total, before[step - k], predictor[k])
+    for n in range(1, count + 1):
+        _convolve(scaled, predictor, n, total)
+        for t in range(frames):
+            scaled[n, t] = n * predictor[n, t] + total[t]
+    for t in range(frames):
+        cepstra[t, 0] = error[t]
+        for n in range(1, count + 1):
+            cepstra[t, n] = scaled[n, t]
+
+
+@compiled
+def _convolve(left: Matrix, right: Matrix, n: int, total: Vector) -> None:
+    total[:] = 0
+    for k in range(1, n):
+        for t in range(len(total)):
+            total[t] += left[k, t] * right[n - k, t]
+
+
+@compiled
+def _reflect(old: Vector, reflection: Vector, mirrored: Vector, new: Vector) -> None:
+    for t in range(len(new)):
+        new[t] = old[t] - reflection[t] * mirrored[t]
