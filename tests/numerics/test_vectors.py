@@ -56,8 +56,10 @@ def test_ranks_are_the_share_of_the_background_below(seed):
     assert_allclose(found, (background < vectors[:, None]).mean(axis=1), atol=1e-6)
 
 
-@pytest.mark.parametrize(("targets", "cost", "weight"), [(1, 1, 500), (3, 0.01, 500), (8, 0.05, 1)])
-def test_svm_agrees_with_libsvm(targets, cost, weight):
+@pytest.mark.parametrize("first_candidates", [1, 10, 200])
+@pytest.mark.parametrize(("targets", "cost", "weight"), [(1, 1, 500), (3, 0.01, 500), (8, 0.05, 1), (2, 1e-4, 30)])
+def test_svm_agrees_with_libsvm(targets, cost, weight, first_candidates, monkeypatch):
+    monkeypatch.setattr("srefuse.numerics.svm.FIRST_CANDIDATES", first_candidates)
     rng = np.random.default_rng(targets)
     background, own, tests = (rng.normal(size=(count, 30)).astype(np.float32) for count in (200, targets, 50))
     own += 0.5

@@ -50,13 +50,14 @@ class SvmScorer:
     model: Model
 
     def enroll(self, enrolments: Sequence[Enrolment]) -> list[Vector]:
+        from srefuse.numerics import lanes
         from srefuse.numerics.svm import train_svm
 
         vectors, slices = self.settings.enrolment_vectors(enrolments, self.model)
         if vectors.shape[0] == 0:
             return [NO_MODEL] * len(enrolments)
         background, gram, cost = self._background(), self.model["gram"], float(self.model["cost"])
-        cross = inner_products(vectors, background)
+        cross = (inner_products if isinstance(vectors, csr_array) else lanes.inner_products)(vectors, background)
         coefficients = np.zeros((len(enrolments), len(gram)), np.float32)
         models = np.zeros((len(enrolments), vectors.shape[1] + 1), np.float32)
         for index, (enrolment, rows) in enumerate(zip(enrolments, slices, strict=True)):

@@ -73,7 +73,7 @@ def _powers(
 
 @compiled
 def all_pole_cepstra(correlation: Matrix, cepstra: Matrix) -> None:
-    """Fill `cepstra` (frames, 1 + count) from autocorrelations (1 + order, frames), with the error for c0, and n x c[n].
+    """Fill `cepstra` (frames, 1 + count) with the error, then n x c[n], from autocorrelations (1 + order, frames).
 
     In float64, since a high order is ill conditioned on band-limited audio.
     """

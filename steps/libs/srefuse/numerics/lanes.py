@@ -27,6 +27,7 @@ _CHOSEN_FEATURES = vars(numba.config)["CPU_FEATURES"]
 _FEATURES = codegen.get_host_cpu_features() if _CHOSEN_FEATURES is None else _CHOSEN_FEATURES
 LANES = 64 if "+avx512f" in _FEATURES else 16  # so that the seven rows of `multiply` fill the registers
 CACHE_LINE = 64  # bytes
+TILE = (96, 1024)  # rows and columns that stay in the processor's cache
 LOWEST = -3e38
 EXP_LIMIT = 50.0  # beyond it, results or their products would be denormal numbers, which are slow, or overflow
 
@@ -233,3 +234,22 @@ def multiply(left: Matrix, right: Matrix, out: Matrix, add: bool) -> None:
         store(out, m, d)
         store(out, n, e)
         store(out, o, f)
+
+
+def inner_products(few: Matrix, many: Matrix) -> Matrix:
+    """few @ many.T. BLAS would first copy all of `many` into its own layout."""
+    if few.shape[1] != many.shape[1]:
+        raise ValueError(f"vectors of {few.shape[1]} and of {many.shape[1]} dimensions have no inner product")
+    panels = to_panels(few)
+    products = zeros(len(panels), len(many))
+    _add_products(as_input(many), panels, products)
+    return np.ascontiguousarray(from_panels(products, len(few)))
+
+
+@compiled
+def _add_products(many: Matrix, panels: Array, products: Array) -> None:
+    for first in range(0, len(many), TILE[0]):
+        for start in range(0, many.shape[1], TILE[1]):
+            rows, columns = slice(first, first + TILE[0]), slice(start, start + TILE[1])
+            for panel in range(len(panels)):
+                multiply(many[rows, columns], panels[panel, columns], products[panel, rows], True)

@@ -7,6 +7,7 @@ from srefuse.arrays import Mask, Matrix, Vector
 
 TOLERANCE = 1e-3  # on the margin, as in LIBSVM
 MAX_STEPS_PER_VECTOR = 200
+FIRST_CANDIDATES = 160
 
 
 def train_svm(
@@ -16,24 +17,51 @@ def train_svm(
 
     Kernels, in float32: `gram` (background, background), `cross` (speaker, background), `own` (speaker, speaker).
     Background vectors that are not `usable` are left out.
+
+    Few negatives end as support vectors. So the nearest are tried first, and those that the solution leaves inside the
+    margin are added until there are none.
     """
-    lower = np.concatenate([np.where(usable, -cost, 0), np.zeros(len(own))]).astype(np.float32)
-    upper = np.concatenate([np.zeros(len(gram)), np.full(len(own), target_cost)]).astype(np.float32)
-    diagonal = np.concatenate([gram.diagonal(), own.diagonal()])
-    return _optimise(gram, np.hstack([cross, own]), diagonal, lower, upper)
+    speaker_rows, labels = np.hstack([cross, own]), np.repeat(np.array([-1, 1], "f4"), [len(gram), len(own)])
+    lower = np.append(np.where(usable, -cost, 0), np.zeros(len(own))).astype(np.float32)
+    upper = np.where(labels > 0, np.float32(target_cost), np.float32(0))
+    coefficients, slack, is_member, top = np.zeros_like(labels), labels, labels > 0, 1.0
+    candidates = np.flatnonzero(usable)
+    urgency, room = cross.sum(axis=0)[candidates], FIRST_CANDIDATES
+    while len(candidates):
+        chosen = candidates if len(candidates) < 2 * room else candidates[np.argpartition(-urgency, room)[:room]]
+        is_member[chosen] = True
+        members = np.flatnonzero(is_member)
+        solved = coefficients[members]
+        top = _optimise(gram, speaker_rows, members, lower[members], upper[members], solved, slack[members])
+        coefficients[members], slack = solved, labels.copy()
+        _subtract_outputs(gram, speaker_rows, members, solved, slack)
+        candidates = np.flatnonzero((slack < top - TOLERANCE) & (lower < 0) & ~is_member)
+        urgency, room = -slack[candidates], len(members)
+    if (is_free := (coefficients > lower) & (coefficients < upper)).any():
+        return coefficients, float(slack[is_free].mean())
+    return coefficients, float(top + slack[coefficients > lower].min()) / 2
+
+
+@numba.njit(cache=True, fastmath=True)
+def _subtract_outputs(gram: Matrix, speaker_rows: Matrix, members: Vector, coefficients: Vector, slack: Vector) -> None:
+    for place in np.flatnonzero(coefficients):
+        index, coefficient = members[place], coefficients[place]
+        source = speaker_rows[index - len(gram)] if index >= len(gram) else gram[index]
+        for k in range(len(source)):
+            slack[k] -= coefficient * source[k]
+        for k in range(len(source), len(slack)):
+            slack[k] -= coefficient * speaker_rows[k - len(gram), index]
 
 
 @numba.njit(cache=True)
-def _kernel_row(gram: Matrix, speaker_rows: Matrix, index: int, row: Vector) -> None:
-    background = len(gram)
-    if index >= background:
-        source = speaker_rows[index - background]
-    else:
-        source = gram[index]
-        for k in range(len(speaker_rows)):
-            row[background + k] = speaker_rows[k, index]
-    for k in range(len(source)):
-        row[k] = source[k]
+def _gather_row(gram: Matrix, speaker_rows: Matrix, members: Vector, index: int, row: Vector) -> None:
+    """The kernel of one vector with the members, of which the speaker's come last."""
+    negatives = len(members) - len(speaker_rows)
+    source = speaker_rows[index - len(gram)] if index >= len(gram) else gram[index]
+    for k in range(negatives):
+        row[k] = source[np.uint64(members[k])]
+    for k in range(len(speaker_rows)):
+        row[negatives + k] = speaker_rows[k, index]
 
 
 @numba.njit(cache=True)
@@ -48,23 +76,37 @@ def _argmax(values: Vector) -> int:
 
 @numba.njit(cache=True, fastmath=True, error_model="numpy")
 def _optimise(
-    gram: Matrix, speaker_rows: Matrix, diagonal: Vector, lower: Vector, upper: Vector
-) -> tuple[Vector, float]:
-    """Second-order working-set selection (Fan, Chen and Lin 2005). `slack` is the label minus the output."""
-    size = len(diagonal)
+    gram: Matrix,
+    speaker_rows: Matrix,
+    members: Vector,
+    lower: Vector,
+    upper: Vector,
+    coefficients: Vector,
+    slack: Vector,
+) -> float:
+    """Improve the members' coefficients, by second-order working-set selection (Fan, Chen and Lin 2005).
+
+    `slack` is the label minus the output. Returns its highest value among the coefficients that can rise.
+    """
+    size = len(members)
+    diagonal = np.array([gram[m, m] if m < len(gram) else speaker_rows[m - len(gram), m] for m in members])
     zero, two, shift = np.float32(0), np.float32(2), np.float32(64)  # shift keeps slack above 0 for _argmax
     least_curvature = np.float32(1e-7 * diagonal.mean() + 1e-30)
-    coefficients = np.zeros(size, np.float32)
-    slack = np.full(size, -1, np.float32)
-    slack[len(gram) :] = 1
-    rising_row, falling_row, merit = np.empty(size, np.float32), np.empty(size, np.float32), np.empty(size, np.float32)
+    rows, has_row, merit = np.empty((size, size), np.float32), np.zeros(size, np.bool_), np.empty(size, np.float32)
+
+    def kernel_row(place: int) -> Vector:
+        if not has_row[place]:
+            _gather_row(gram, speaker_rows, members, members[place], rows[place])
+            has_row[place] = True
+        return rows[place]
+
     top = np.float32(1)
     for _ in range(MAX_STEPS_PER_VECTOR * size):
         for k in range(size):
             merit[k] = max(slack[k] + shift, zero) * np.float32(coefficients[k] < upper[k])
         rising = _argmax(merit)
         top = slack[rising]
-        _kernel_row(gram, speaker_rows, rising, rising_row)
+        rising_row = kernel_row(rising)
         own, violations = diagonal[rising], 0
         for k in range(size):
             gap = max(top - slack[k], zero) * np.float32(coefficients[k] > lower[k])
@@ -73,7 +115,7 @@ def _optimise(
         if violations == 0:
             break
         falling = _argmax(merit)
-        _kernel_row(gram, speaker_rows, falling, falling_row)
+        falling_row = kernel_row(falling)
         room_up, room_down = upper[rising] - coefficients[rising], coefficients[falling] - lower[falling]
         curvature = max(own + diagonal[falling] - two * rising_row[falling], least_curvature)
         step = min((top - slack[falling]) / curvature, room_up, room_down)
@@ -81,8 +123,4 @@ def _optimise(
         coefficients[falling] = lower[falling] if step == room_down else coefficients[falling] - step
         for k in range(size):
             slack[k] -= step * (rising_row[k] - falling_row[k])
-
-    free = (coefficients > lower) & (coefficients < upper)
-    if free.any():
-        return coefficients, float(slack[free].mean())
-    return coefficients, float(top + slack[coefficients > lower].min()) / 2
+    return float(top)
