@@ -39,7 +39,7 @@ def test_multiply_writes_its_rows_and_no_others(rows, inner, add):
 @given(SIZES, SIZES, st.sampled_from([1, 1024, 2100]))
 def test_inner_products_match_numpy(few, many, dimensions):
     left, right = np.vsplit(np.random.default_rng(few).random((few + many, dimensions), "f4"), [few])
-    assert_allclose(lanes.inner_products(left, right), left @ right.T, rtol=1e-4)
+    assert_allclose(lanes.inner_products(lanes.to_panels(left), few, right), left @ right.T, rtol=1e-4)
 
 
 def test_exp_is_as_exact_as_float32_allows():

@@ -57,7 +57,10 @@ class SvmScorer:
         if vectors.shape[0] == 0:
             return [NO_MODEL] * len(enrolments)
         background, gram, cost = self._background(), self.model["gram"], float(self.model["cost"])
-        cross = (inner_products if isinstance(vectors, csr_array) else lanes.inner_products)(vectors, background)
+        if isinstance(vectors, csr_array):
+            cross = inner_products(vectors, background)
+        else:
+            cross = lanes.inner_products(lanes.to_panels(vectors), len(vectors), background)
         coefficients = np.zeros((len(enrolments), len(gram)), np.float32)
         models = np.zeros((len(enrolments), vectors.shape[1] + 1), np.float32)
         for index, (enrolment, rows) in enumerate(zip(enrolments, slices, strict=True)):

@@ -9,9 +9,11 @@ import numpy as np
 from numba import njit
 
 from srefuse.arrays import Array, Matrix, Vector
+from srefuse.numerics import lanes
 from srefuse.numerics.hmm_search import STATES
+from srefuse.numerics.lanes import LANES
 
-BLOCK = 64  # frames whose (phone, previous phone) posteriors are held at once
+BLOCK = 48  # frames whose (phone, previous phone) posteriors are held at once
 LOG_FLOOR = -60.0  # of a state against the frame's best, so that no path underflows
 TINY = 1e-12  # keeps float32 products clear of slow subnormal numbers
 
@@ -33,14 +35,15 @@ def expected_counts(likelihoods: Matrix, stay: Vector, insertion_cost: float, sc
     _backward(emissions, stay, entry, following, log_rest)
 
     alpha, carried = np.zeros(STATES * phones), np.array([1.0, -log_rest[0]])
-    history = np.full((STATES * phones + 1, phones), TINY, np.float32)
-    ending, pairs = np.empty((frames, phones), np.float32), np.empty((BLOCK, phones, phones), np.float32)
-    trigrams = np.zeros((phones * phones, phones), np.float32)
+    history = lanes.to_panels(np.full((phones, STATES * phones + 1), TINY))  # a lane for each previous phone
+    ending, shares = np.empty((frames, phones), np.float32), np.empty((BLOCK, STATES + 1, phones), np.float32)
+    pairs, trigrams = lanes.empty(phones, BLOCK), lanes.zeros(len(history), phones, phones)
     for start in range(0, frames, BLOCK):
         now, after = slice(start, start + BLOCK), slice(start + 1, start + BLOCK + 1)
-        _forward(emissions[now], stay, entry, log_rest[after], alpha, carried, history, ending[now], pairs)
-        trigrams += pairs.reshape(BLOCK, -1)[: frames - start].T @ following[after]
-    return ending.T @ following[1:], trigrams.reshape((phones,) * 3).transpose(1, 0, 2)
+        _forward(emissions[now], stay, entry, log_rest[after], alpha, carried, ending[now], shares)
+        _add_trigrams(shares, ending[now], following[after], history, pairs, trigrams)
+    in_order = lanes.from_panels(trigrams.reshape(len(history), phones * phones, -1), phones)
+    return ending.T @ following[1:], in_order.reshape((phones,) * 3)
 
 
 @njit(cache=True, fastmath=True, error_model="numpy")
@@ -74,14 +77,13 @@ def _forward(
     log_rest: Vector,
     alpha: Vector,
     carried: Vector,
-    history: Matrix,
     ending: Matrix,
-    pairs: Array,
+    shares: Array,
 ) -> None:
-    """Fill in the posterior that a phone ends with each frame, alone (`ending`) and by the phone before (`pairs`).
+    """Fill in the posterior that a phone ends with each frame, and `shares` (frames, STATES + 1, phones).
 
-    `history` has the previous phone's distribution in each state, and in its last row at the boundary.
-    It, `alpha` and `carried` (the boundary's weight and the log scale) go on to the next block.
+    Those are the share of each state's weight that has just moved in, and each phone's share of the exits.
+    `alpha` and `carried` (the boundary's weight and the log scale) go on to the next block.
     """
     phones = ending.shape[1]
     boundary, log_scale = carried[0], carried[1]
@@ -93,9 +95,7 @@ def _forward(
                 is_first = step == STATES - 1
                 moving = entry * boundary if is_first else alpha[s - 1] * (1 - stay[s - 1])
                 weight = moving + alpha[s] * stay[s]
-                share, origin = np.float32(moving / (weight + 1e-300)), len(alpha) if is_first else s - 1
-                for previous in range(phones):
-                    history[s, previous] += share * (history[origin, previous] - history[s, previous])
+                shares[t, STATES - 1 - step, phone] = moving / (weight + 1e-300)
                 alpha[s] = weight * emissions[t, s]
                 total += alpha[s]
             s = STATES * phone + STATES - 1
@@ -105,11 +105,30 @@ def _forward(
         for phone in range(phones):
             s = STATES * phone + STATES - 1
             chance = alpha[s] * (1 - stay[s]) / (exits + 1e-300)
-            history[len(alpha), phone] = chance + TINY
-            ending[t, phone] = ends = np.float32(posterior * chance + TINY)
-            for previous in range(phones):
-                pairs[t, phone, previous] = ends * history[s, previous]
+            shares[t, STATES, phone], ending[t, phone] = chance + TINY, posterior * chance + TINY
         for s in range(len(alpha)):
             alpha[s] /= total
         boundary, log_scale = exits / total, log_scale + np.log(total)
     carried[0], carried[1] = boundary, log_scale
+
+
+@lanes.compiled
+def _add_trigrams(
+    shares: Array, ending: Matrix, following: Matrix, history: Array, pairs: Array, trigrams: Array
+) -> None:
+    """`history` has the previous phone's distribution in each state, and in its last row at the boundary."""
+    phones, boundary = ending.shape[1], history.shape[1] - 1
+    for panel in range(len(history)):
+        for t in range(len(ending)):
+            entering = lanes.load(history, (panel, boundary))
+            for phone in range(phones):
+                moving = entering
+                for state in range(STATES):
+                    before = lanes.load(history, (panel, STATES * phone + state))
+                    after, moving = (moving - before) * shares[t, state, phone] + before, before
+                    lanes.store(history, (panel, STATES * phone + state), after)
+                lanes.store(pairs, (phone, t), after * ending[t, phone])
+            for lane in range(min(LANES, phones - panel * LANES)):
+                history[panel, boundary, lane] = shares[t, STATES, np.uint64(panel * LANES + lane)]
+        for phone in range(phones):
+            lanes.multiply(following.T, pairs[phone], trigrams[panel, phone], True)

@@ -236,20 +236,19 @@ def multiply(left: Matrix, right: Matrix, out: Matrix, add: bool) -> None:
         store(out, o, f)
 
 
-def inner_products(few: Matrix, many: Matrix) -> Matrix:
-    """few @ many.T. BLAS would first copy all of `many` into its own layout."""
-    if few.shape[1] != many.shape[1]:
-        raise ValueError(f"vectors of {few.shape[1]} and of {many.shape[1]} dimensions have no inner product")
-    panels = to_panels(few)
-    products = zeros(len(panels), len(many))
-    _add_products(as_input(many), panels, products)
-    return np.ascontiguousarray(from_panels(products, len(few)))
+def inner_products(panels: Array, count: int, vectors: Matrix) -> Matrix:
+    """from_panels(panels, count) @ vectors.T. BLAS would first copy both into its own layout."""
+    if panels.shape[1] != vectors.shape[1]:
+        raise ValueError(f"vectors of {panels.shape[1]} and of {vectors.shape[1]} dimensions have no inner product")
+    products = zeros(len(panels), len(vectors))
+    _add_products(as_input(vectors), panels, products)
+    return np.ascontiguousarray(from_panels(products, count))
 
 
 @compiled
-def _add_products(many: Matrix, panels: Array, products: Array) -> None:
-    for first in range(0, len(many), TILE[0]):
-        for start in range(0, many.shape[1], TILE[1]):
+def _add_products(vectors: Matrix, panels: Array, products: Array) -> None:
+    for first in range(0, len(vectors), TILE[0]):
+        for start in range(0, vectors.shape[1], TILE[1]):
             rows, columns = slice(first, first + TILE[0]), slice(start, start + TILE[1])
             for panel in range(len(panels)):
-                multiply(many[rows, columns], panels[panel, columns], products[panel, rows], True)
+                multiply(vectors[rows, columns], panels[panel, columns], products[panel, rows], True)
