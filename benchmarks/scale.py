@@ -5,6 +5,7 @@ Each side is five minutes of one speaker of --corpus's background: recordings in
 quiet, as in one side of a call. One test lasts an hour. Speakers repeat, so the scores say nothing of accuracy.
 """
 
+import csv
 import itertools
 import multiprocessing
 import os
@@ -30,6 +31,7 @@ BACKGROUND, MODELS, TESTS, TRIALS = 8000, 800, 3700, 54_000  # at full size
 SIDES_A_SPEAKER = 8  # in the background
 DEV_SHARE = 0.25  # of eval's size
 SECONDS, LONG_SECONDS = 300, 3600
+NOISE_SAMPLES = 100_003  # that repeat, out of step with the frames
 STAGES = range(11)
 
 
@@ -64,7 +66,7 @@ decoded = lru_cache(32)(read_audio)
 def record(folder: Path, side: Side, seed: int) -> str:
     """Write the side's audio, and return its CTM lines."""
     rng, at, words = np.random.default_rng(seed), 0, []
-    samples = rng.standard_normal(round(side.seconds * RATE), np.float32) * 0.001
+    samples = np.resize(rng.standard_normal(NOISE_SAMPLES, np.float32) * 0.001, round(side.seconds * RATE))
     while at < len(samples):
         source, spoken = side.voice.recordings[rng.integers(len(side.voice.recordings))]
         speech = decoded(source)[: len(samples) - at]
@@ -130,6 +132,16 @@ def run_stages(corpus: Path, work: Path, settings: list[str]) -> dict[str, str]:
         "all stages": f"{sum(cost.cpu for cost in costs):.0f} CPU s, {max(peaks) / 1e9:.2f} GB",
         f"seconds on {CORES} cores": f"{sum(cost.wall for cost in costs):.0f}",
         "work folder": f"{sum(path.stat().st_size for path in work.rglob('*')) / 1e9:.2f} GB",
+        **real_time_factors(work),
+    }
+
+
+def real_time_factors(work: Path) -> dict[str, str]:
+    with (work / "exp" / "report" / "iir_table2.tsv").open(encoding="utf-8") as file:
+        rows = list(csv.DictReader(file, delimiter="\t"))
+    return {
+        f"`{r['system']}` xRT: enrolment, test": f"{float(r['enrolment_xrt']):.2g}, {float(r['test_xrt']):.2g}"
+        for r in rows
     }
 
 
@@ -140,19 +152,22 @@ def main() -> None:
     add("--corpus", default="demo", help="whose speech is repeated (%(default)s)")
     add("--seconds", type=float, default=SECONDS, help="of a side; the long test is 12 times this (%(default)s)")
     add("--set", action="append", default=[], metavar="KEY=VALUE", help="for the recipe, such as compress=true")
+    add("--scratch", type=Path, metavar="DIR", help="work here, and keep the last corpus and work folder")
     add("--out", type=Path, metavar="FILE", help="write the table here too")
     options = parser.parse()
     os.environ.pop("PYTHONDONTWRITEBYTECODE", None)  # or every step would compile the library again
     rows = defaultdict(list)
-    with scratch_folder(None) as folder:
+    with scratch_folder(options.scratch) as folder:
+        if any(folder.iterdir()):
+            raise InputError(f"{folder} is not empty: give another --scratch")
         voices = voices_of(options.corpus, folder / "source")
         for fraction in options.fractions:
+            for name in "corpus", "work":  # of the fraction before
+                shutil.rmtree(folder / name, ignore_errors=True)
             figures = write_corpus(folder / "corpus", fraction, voices, options.seconds)
             print(figures, file=sys.stderr)
             for name, figure in (figures | run_stages(folder / "corpus", folder / "work", options.set)).items():
                 rows[name].append(figure)
-            shutil.rmtree(folder / "corpus")
-            shutil.rmtree(folder / "work")
     header = ["Share of SRE06's size", *(f"{fraction:g}" for fraction in options.fractions)]
     text = f"{machine()} Memory is the peak of the largest process. {' '.join(options.set)}".rstrip() + "\n\n"
     print(text := text + table(header, [[name, *figures] for name, figures in rows.items()]))
