@@ -35,8 +35,9 @@ def trained(unit, background, notes=None):
 def plain_tokens(sides, unit):
     """(key, is before a pause, log durations)."""
     for phones in (Alignment.unpack(one["alignment"]) for one in sides):
-        spans = phones.word_rows() if unit == "word" else [slice(n, n + 1) for n in np.flatnonzero(phones.in_word)]
-        for rows in spans:
+        owner, spoken = phones.word if unit == "word" else np.arange(len(phones.word)), phones.in_word
+        for members in (np.flatnonzero(owner == number) for number in np.unique(owner[spoken])):
+            rows = slice(members[0], members[-1] + 1)
             key = sum(int(phone) * len(PHONES) ** n for n, phone in enumerate(phones.phone[rows]))
             pause = rows.stop < len(phones.phone) and phones.phone[rows.stop] == 0 and phones.frames[rows.stop] >= 20
             yield key, pause, np.log(phones.state_frames[rows.start] if unit == "state" else phones.frames[rows])

@@ -101,7 +101,7 @@ def share_on_time(model, sides, transcripts, frames=6):
         phones = Alignment.unpack(extract(Side(side.audio, words)))
         assert_array_equal(np.cumsum([0, *phones.frames]), [*phones.start, len(side["frames"])])
         assert not (phones.is_silence[1:] & phones.is_silence[:-1]).any()
-        found = [(phones.start[rows.start], words[phones.word[rows.start]][2]) for rows in phones.word_rows()]
+        found = [(phones.start[phones.word == n][0], words[n][2]) for n in np.unique(phones.word[phones.in_word])]
         hits += sum(
             any(w == word and abs(t - 100 * start) <= frames for t, w in found) for start, _, word in side.spoken
         )

@@ -8,6 +8,11 @@ from srefuse.numerics import metrics
 from srefuse.numerics.bootstrap import SpeakerBootstrap, compare_errors, interval
 
 
+def trial_weights(bootstrap):
+    """(draws, trials): how often each trial occurs."""
+    return bootstrap.counts[bootstrap.rows].prod(axis=1).T
+
+
 @pytest.mark.parametrize(("decimals", "system", "sign"), [(0, 0, 1), (9, 0, 1), (1, 3, 1), (9, 0, -1), (-3, 0, 1)])
 def test_each_draw_equals_the_metrics_of_its_repeated_trials(decimals, system, sign):
     data = generate(0, trials=3000, speakers=12)
@@ -15,7 +20,7 @@ def test_each_draw_equals_the_metrics_of_its_repeated_trials(decimals, system, s
     bootstrap = SpeakerBootstrap(data.speakers, data.is_target, draws=20)
     draws = np.array(bootstrap.metrics(scores))
     for draw in range(20):
-        rows = np.arange(len(scores)).repeat(bootstrap.trial_weights(draw))
+        rows = np.arange(len(scores)).repeat(trial_weights(bootstrap)[draw])
         assert_allclose(draws[:, draw], metrics.evaluate(scores[rows], data.is_target[rows])[2:5], atol=1e-9)
 
 
@@ -23,7 +28,7 @@ def test_a_speaker_counts_on_both_sides_of_a_trial():
     speakers = np.array([["a", "a"], ["b", "b"], ["c", "c"], ["a", "b"], ["c", "a"]])
     bootstrap = SpeakerBootstrap(speakers, speakers[:, 0] == speakers[:, 1], draws=50)
     assert 20 < bootstrap.counts.shape[1] < 50  # draws with no non-target are left out
-    for a, b, c, ab, ca in map(bootstrap.trial_weights, range(bootstrap.counts.shape[1])):
+    for a, b, c, ab, ca in trial_weights(bootstrap):
         assert (a + b + c, ab, ca) == (3, a * b, c * a)
 
 

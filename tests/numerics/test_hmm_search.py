@@ -69,11 +69,12 @@ def clear_likelihoods(spoken, frames_a_state=2, phones=8, contrast=12):
     return likelihoods, np.full(3 * phones, 0.5)
 
 
-def test_expected_counts_of_a_long_clear_side_are_its_plain_counts():
-    spoken = np.random.default_rng(0).integers(0, 8, 5000)
-    wanted = np.zeros((8, 8, 8))
+@pytest.mark.parametrize("phones", [8, 70])
+def test_expected_counts_of_a_long_clear_side_are_its_plain_counts(phones):
+    spoken = np.random.default_rng(0).integers(0, phones, 5000)
+    wanted = np.zeros((phones,) * 3)
     np.add.at(wanted, (spoken[:-2], spoken[1:-1], spoken[2:]), 1)
-    _, trigrams = hmm_counts.expected_counts(*clear_likelihoods(spoken, contrast=1000), 0, 1)
+    _, trigrams = hmm_counts.expected_counts(*clear_likelihoods(spoken, phones=phones, contrast=1000), 0, 1)
     assert_allclose(trigrams, wanted, atol=1e-3)
 
 

@@ -11,7 +11,6 @@ A side with no aligned word has no rows.
 A phone decoding has the same layout, with no words, and with `phone` indexing its own model's phones (silence is 0).
 """
 
-from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
@@ -76,8 +75,3 @@ class Alignment(NamedTuple):
     @property
     def in_word(self) -> Mask:
         return self.word != NO_WORD
-
-    def word_rows(self) -> list[slice]:
-        """The rows of each aligned word. `phone[rows]` is the pronunciation that was chosen."""
-        edges = np.flatnonzero(np.diff(self.word, prepend=NO_WORD, append=NO_WORD)).tolist()
-        return [slice(first, last) for first, last in pairwise(edges) if self.word[first] != NO_WORD]

@@ -44,10 +44,6 @@ class SpeakerBootstrap:
         usable = totals.all(axis=0)
         self.counts, self.totals = np.ascontiguousarray(counts[:, usable]), totals[:, usable]
 
-    def trial_weights(self, draw: int) -> Vector:
-        """How often each trial occurs in a draw."""
-        return self.counts[self.rows, draw].prod(axis=1)
-
     def rates(self, accepted: Mask) -> tuple[Vector, Vector]:
         """The shares of misses and of false alarms of fixed decisions, in each draw."""
         misses = _total(self.counts, self.rows[self.is_target & ~accepted])

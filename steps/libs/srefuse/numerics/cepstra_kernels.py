@@ -1,5 +1,6 @@
 """The compiled loops of the front ends. Each works on many frames side by side, one in each lane."""
 
+import numba
 import numpy as np
 
 from srefuse.arrays import HOP, Matrix, Vector
@@ -10,19 +11,10 @@ from srefuse.numerics.lanes import LANES, compiled, full, load, store
 def frame_powers(samples: Vector, frames: int, emphasis: float, window: Vector, size: int) -> Matrix:
     """(size / 2 + 1, frames): the power in each bin of an FFT of `size`, a power of two."""
     half, power = size // 2, lanes.empty(size // 2 + 1, -(-frames // LANES))
-    digits = (np.arange(half)[:, None] >> np.arange(half.bit_length() - 1)) & 1
-    order, turns = digits @ (half >> 1 + np.arange(digits.shape[1])), np.exp(-2j * np.pi * np.arange(half + 1) / size)
-    hops = lanes.zeros(HOP, 2).reshape(HOP, -1)
-    _powers(
-        lanes.as_input(samples),
-        np.float32(emphasis),
-        window,
-        order,
-        turns.astype("c8"),
-        hops,
-        lanes.zeros(half, 2),
-        power,
-    )
+    order = np.arange(half).reshape([2] * (half.bit_length() - 1)).T.ravel()  # each index with its bits reversed
+    turns = np.exp(-2j * np.pi * np.arange(half + 1) / size).astype(np.complex64)
+    hops, z = lanes.zeros(HOP, 2).reshape(HOP, -1), lanes.empty(half, 2)
+    _powers(lanes.as_input(samples), np.float32(emphasis), window, order, turns, hops, z, power)
     return power.reshape(half + 1, -1)[:, :frames]
 
 
@@ -48,9 +40,8 @@ def _powers(
                 sample = samples[np.uint64(start + n)]
                 hops[n, column], before = sample - emphasis * before, sample
         for n in range(2 * half):
-            store(
-                z, (order[n // 2], n % 2), load(hops, (n % HOP, n // HOP)) * window[n] if n < len(window) else full(0)
-            )
+            windowed = load(hops, (n % HOP, n // HOP)) * window[n] if n < len(window) else full(0)
+            store(z, (order[n // 2], n % 2), windowed)
         span = 1
         while span < half:
             for first in range(0, half, 2 * span):
@@ -99,7 +90,7 @@ def all_pole_cepstra(correlation: Matrix, cepstra: Matrix) -> None:
             cepstra[t, n] = scaled[n, t]
 
 
-@compiled
+@numba.njit
 def _convolve(left: Matrix, right: Matrix, n: int, total: Vector) -> None:
     total[:] = 0
     for k in range(1, n):
@@ -107,7 +98,7 @@ def _convolve(left: Matrix, right: Matrix, n: int, total: Vector) -> None:
             total[t] += left[k, t] * right[n - k, t]
 
 
-@compiled
+@numba.njit
 def _reflect(old: Vector, reflection: Vector, mirrored: Vector, new: Vector) -> None:
     for t in range(len(new)):
         new[t] = old[t] - reflection[t] * mirrored[t]

@@ -3,6 +3,7 @@
 Each loop finishes with a few frames while they are in the processor's cache, so no frames x components array exists.
 """
 
+import numba
 import numpy as np
 
 from srefuse.arrays import Array, Matrix, Vector
@@ -42,7 +43,8 @@ def top_components(coefficients: Matrix, frames: Matrix, count: int) -> tuple[Ma
     """Each frame's best components and their log(weight x density), both (frames, count), best first."""
     frames, shape = _checked(frames, coefficients.shape[1]), (len(frames), min(count, len(coefficients)))
     indices, values = np.empty(shape, np.int64), np.empty(shape, np.float32)
-    _top(coefficients, frames, lanes.zeros(coefficients.shape[1]), lanes.zeros(len(coefficients)), indices, values)
+    expanded, joint = lanes.zeros(coefficients.shape[1]), lanes.empty(len(coefficients))
+    _top(lanes.as_input(coefficients), frames, expanded, joint, indices, values)
     return indices, values
 
 
@@ -50,7 +52,8 @@ def best_of_groups(coefficients: Matrix, size: int, frames: Matrix) -> Matrix:
     """(frames, groups): the highest log(weight x density) in each run of `size` components."""
     frames, groups = _checked(frames, coefficients.shape[1]), len(coefficients) // size
     best, joint = np.empty((len(frames), groups), np.float32), lanes.zeros(size * max(BLOCK_GAUSSIANS // size, 1))
-    _best_of_groups(coefficients, size, frames, lanes.zeros(coefficients.shape[1]), joint, lanes.zeros(groups), best)
+    expanded, found = lanes.zeros(coefficients.shape[1]), lanes.empty(groups)
+    _best_of_groups(lanes.as_input(coefficients), size, frames, expanded, joint, found, best)
     return best
 
 
@@ -92,7 +95,7 @@ def _add_moments(panels: Array, frames: Matrix, boosts: Array, labels: Vector, j
     return log_likelihood
 
 
-@compiled
+@numba.njit
 def _expand_to_lanes(frames: Matrix, expanded: Matrix) -> None:
     dimensions = frames.shape[1]
     store(expanded, 0, full(1))

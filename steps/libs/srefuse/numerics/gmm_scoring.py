@@ -25,9 +25,9 @@ class ModelBank:
         components, dimensions = ubm.means.shape
         self.panels = lanes.zeros(components, -(-self.models // LANES), dimensions + 2)
         for panel, start in enumerate(range(0, self.models, LANES)):
-            own = np.array(offsets[start : start + LANES], np.float32).reshape(-1, components, dimensions)
+            own = lanes.as_input(np.asarray(offsets[start : start + LANES])).reshape(-1, components, dimensions)
             constants = -0.5 * np.vecdot(own, own) + (0 if log_weights is None else log_weights[start : start + LANES])
-            _fill_panel(self.panels, panel, own, constants.astype(np.float32))
+            _fill_panel(self.panels, panel, own, lanes.as_input(constants))
 
     def frame_log_ratios(self, frames: Matrix, top: int) -> Matrix:
         """(frames, models): log p(frame | model) - log p(frame | UBM), both over the UBM's `top` components."""
@@ -36,9 +36,10 @@ class ModelBank:
         joint -= np.log(np.exp(joint) @ np.ones(joint.shape[1], np.float32))[:, None]
         order = np.argsort(indices.ravel().astype(np.min_scalar_type(len(self.panels))), kind="stable")
         bounds = np.append(0, np.bincount(indices.ravel(), minlength=len(self.panels)).cumsum())
-        ratios, means = lanes.zeros(len(frames), self.panels.shape[1]), self.ubm.means.astype(np.float32)
-        terms = np.array(frames, np.float32), order // joint.shape[1], joint.ravel()[order], bounds
-        _add_ratios(self.panels, means, 1 / self.ubm.deviations, *terms, lanes.zeros(BLOCK_TERMS), ratios)
+        ratios, terms = lanes.zeros(len(frames), self.panels.shape[1]), lanes.empty(BLOCK_TERMS)
+        means, scales, frames = map(lanes.as_input, (self.ubm.means, 1 / self.ubm.deviations, frames))
+        rows, log_posteriors = order // joint.shape[1], joint.ravel()[order]
+        _add_ratios(self.panels, means, scales, frames, rows, log_posteriors, bounds, terms, ratios)
         return np.log(ratios, out=ratios).reshape(len(frames), -1)[:, : self.models]
 
     def mean_log_ratios(self, tests: Sequence[Matrix], top: int) -> Matrix:

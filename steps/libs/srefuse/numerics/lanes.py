@@ -36,8 +36,8 @@ _VERSION = zlib.crc32(Path(__file__).read_bytes())
 
 
 def compiled(function: Callable[..., Any]) -> Any:
-    """numba's cache watches only a function's own file, so its name is made to change with this one."""
-    function.__qualname__ += f"_{_VERSION:x}"
+    """For a loop that Python calls, always with the same types: numba's cache can mix up those of concurrent jobs."""
+    function.__qualname__ += f"_{_VERSION:x}"  # the cache watches only the function's own file, and not this one
     dispatcher: Any = numba.njit(error_model="numpy")(function)
     with suppress(RuntimeError):  # no folder is writable, so each process compiles for itself
         dispatcher.enable_caching()
@@ -87,9 +87,8 @@ def _rows(context: Any, builder: Any, kinds: Any, values: Any) -> list[Any]:
     """A number stands for a row of it."""
 
     def row(kind: Any, value: Any) -> Any:
-        single = builder.insert_element(
-            _FLOATS(None), context.cast(builder, value, kind, types.float32), ir.IntType(32)(0)
-        )
+        number = context.cast(builder, value, kind, types.float32)
+        single = builder.insert_element(_FLOATS(None), number, ir.IntType(32)(0))
         return builder.shuffle_vector(single, single, _INTEGERS(None))
 
     return [value if kind == _ROW else row(kind, value) for kind, value in zip(kinds, values, strict=True)]
@@ -208,7 +207,7 @@ def exp(row: Any) -> Any:
     return _times_two_to(two_to_f, rounded)
 
 
-@compiled
+@numba.njit
 def multiply(left: Matrix, right: Matrix, out: Matrix, add: bool) -> None:
     """The first len(left) rows of the panel `out` become left @ right, or grow by it. `right` is a panel."""
     last = len(left) - 1
@@ -220,14 +219,8 @@ def multiply(left: Matrix, right: Matrix, out: Matrix, add: bool) -> None:
             a, b, c = row * left[i, inner] + a, row * left[j, inner] + b, row * left[k, inner] + c
             d, e, f = row * left[m, inner] + d, row * left[n, inner] + e, row * left[o, inner] + f
         if add:
-            a, b, c, d, e, f = (
-                a + load(out, i),
-                b + load(out, j),
-                c + load(out, k),
-                d + load(out, m),
-                e + load(out, n),
-                f + load(out, o),
-            )
+            a, b, c = a + load(out, i), b + load(out, j), c + load(out, k)
+            d, e, f = d + load(out, m), e + load(out, n), f + load(out, o)
         store(out, i, a)
         store(out, j, b)
         store(out, k, c)
