@@ -101,7 +101,7 @@ def main() -> int:
     if "recipe" in names and not (options.peer and Path(options.corpus).is_dir()):
         raise InputError("the item `recipe` needs --peer, and a folder as --corpus")
     os.environ["PATH"] = os.pathsep.join(filter(None, [os.environ["PATH"], os.environ.get("KALDI_BIN")]))
-    if set(names) - {"gmm", "svm", "rerun"} and not shutil.which("copy-feats"):
+    if set(names) - {"gmm", "svm", "svm_kernel", "rerun"} and not shutil.which("copy-feats"):
         raise InputError("Kaldi's programs are not on PATH or in KALDI_BIN")
     os.environ.pop("PYTHONDONTWRITEBYTECODE", None)  # or every step would compile the library again
     use_one_thread()

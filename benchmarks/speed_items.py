@@ -8,7 +8,7 @@ import multiprocessing
 import re
 import shlex
 from collections.abc import Callable, Sequence
-from functools import cached_property, reduce
+from functools import cache, cached_property, reduce
 from operator import add
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -29,6 +29,7 @@ from srefuse.files.audio import read_audio, read_audio_file
 from srefuse.kinds._gmm_training import start_gmm, store_gmms
 from srefuse.numerics.gmm import Gmm, Statistics, train_gmm
 from srefuse.numerics.polynomial import cubic_mean
+from srefuse.numerics.svm import train_svm
 from srefuse.recipe.config import load_config
 from srefuse.recipe.extraction import build_extractors
 from srefuse.recipe.plan import make_plan
@@ -285,18 +286,28 @@ def gmm_scoring(bench: Bench) -> Item:
     return Item(work, "scikit-learn, model by model", 50, ours, peer, check)
 
 
-def svm(bench: Bench) -> Item:
-    """Both are handed the background's kernel matrix, and end with one vector a model."""
+@cache
+def glds_vectors(bench: Bench) -> tuple[Matrix, Matrix, Matrix]:
+    """The speakers', the background's, and the background's kernel matrix."""
     size, frames = min(round(4000 * bench.hours), 8000), np.concatenate(bench.frames)
     split = len(frames) * 4 // 5  # the background's stretches overlap each other, but none of the speakers'
     starts = np.append(np.linspace(split, len(frames) - 300, MODELS), np.linspace(0, split - 300, size)).astype(int)
     vectors = np.array(in_jobs(CORES, lambda index: cubic_mean(frames[starts[index] :][:300]), len(starts)))
     vectors = (vectors - vectors.mean(axis=0)) / np.sqrt(cubic_mean(frames[::10] ** 2))
-    speakers, background = vectors[:MODELS], vectors[MODELS:]
-    gram, backend = background @ background.T, bench.plan["svm_mfcc"].build()
+    return vectors[:MODELS], vectors[MODELS:], vectors[MODELS:] @ vectors[MODELS:].T
+
+
+def svm(bench: Bench, from_vectors: bool) -> Item:
+    """Both are handed the background's kernel matrix.
+
+    `from_vectors`, they compute each speaker's row of it and end with one vector a model. Otherwise they are handed
+    those rows too, and end with the dual coefficients.
+    """
+    speakers, background, gram = glds_vectors(bench)
+    size, backend, rows = len(gram), bench.plan["svm_mfcc"].build(), speakers @ background.T
     backend = msgspec.structs.replace(backend, transforms=[])
     cost = backend.cost / gram.diagonal().mean()
-    model = {"background": background, "gram": gram, "cost": cost, "dimension": vectors.shape[1]}
+    model = {"background": background, "gram": gram, "cost": cost, "dimension": speakers.shape[1]}
     scorer = backend.scorer(model | {"speakers": np.arange(size).astype(str)}, {})
     enrolments = [Enrolment([{backend.vectors: vector}], "u") for vector in speakers]
     scorer.enroll(enrolments[:1])  # loads compiled code
@@ -304,23 +315,34 @@ def svm(bench: Bench) -> Item:
 
     def fit(job: int) -> list[Array]:
         models, own = [], share(speakers, job)
-        for vector, cross in zip(own, own @ background.T, strict=True):
+        for vector, cross in zip(own, own @ background.T if from_vectors else share(rows, job), strict=True):
             kernel[-1] = kernel[:, -1] = np.append(cross, vector @ vector)
             with sklearn.config_context(assume_finite=True):
                 machine = SVC(C=cost, kernel="precomputed", class_weight={1: backend.target_weight}).fit(kernel, labels)
-            dual = machine.dual_coef_[0].astype("f4")
-            models.append(dual[:-1] @ background[machine.support_[:-1]] + dual[-1] * vector)
+            dual, supports = machine.dual_coef_[0].astype("f4"), machine.support_[:-1]
+            models.append(
+                dual[:-1] @ background[supports] + dual[-1] * vector
+                if from_vectors
+                else np.bincount(supports, dual[:-1], size)
+            )
         return models
 
-    def ours(jobs: int) -> list[Array]:
-        return joined(in_jobs(jobs, lambda job: scorer.enroll(share(enrolments, job))))
+    def enroll(job: int) -> list[Array]:
+        if from_vectors:
+            return scorer.enroll(share(enrolments, job))
+        costs, pairs = (cost, cost * backend.target_weight), zip(share(speakers, job), share(rows, job), strict=True)
+        return [train_svm(gram, row[None], (own @ own).reshape(1, 1), ~labels[:-1], *costs)[0] for own, row in pairs]
 
     def check(mine: list[Array], theirs: list[Array]) -> tuple[bool, str]:
-        worst = max(np.linalg.norm(a[:-1] - b) / np.linalg.norm(b) for a, b in zip(mine, theirs, strict=True))
+        ours, peers = np.array(mine)[:, :-1], np.array(theirs, np.float32)
+        ours, peers = (ours, peers) if from_vectors else (ours @ background, peers @ background)
+        worst = (np.linalg.norm(ours - peers, axis=1) / np.linalg.norm(peers, axis=1)).max()
         return worst < 0.02, f"weights differ by {worst:.2%} at most"
 
-    work = f"{MODELS} SVMs against {size:,} x {vectors.shape[1]:,} background vectors"
-    return Item(work, "scikit-learn's SVC, model by model", 5, ours, lambda jobs: joined(in_jobs(jobs, fit)), check)
+    work = f"{MODELS} SVMs against {size:,} x {speakers.shape[1]:,} background vectors"
+    work += ", from vectors to weights" if from_vectors else ", on a precomputed kernel"
+    runs = (lambda jobs, run=run: joined(in_jobs(jobs, run)) for run in (enroll, fit))
+    return Item(work, "scikit-learn's SVC, model by model", 5, *runs, check)
 
 
 ITEMS: dict[str, Callable[[Bench], Item]] = {
@@ -330,5 +352,6 @@ ITEMS: dict[str, Callable[[Bench], Item]] = {
     "ubm": ubm,
     "pitch": pitch,
     "gmm": gmm_scoring,
-    "svm": svm,
+    "svm": lambda bench: svm(bench, from_vectors=True),
+    "svm_kernel": lambda bench: svm(bench, from_vectors=False),
 }

@@ -19,7 +19,6 @@ from srefuse.files import containers, mp3, sphere
 MAX_HOURS = 2
 MAX_PIPE_BYTES = 4 << 30
 RATES = range(2000, 768_001)
-WHOLE_NUMBERS = {"PCM_16", "ULAW", "ALAW", "GSM610"}  # of 16 bits, which numpy scales faster than libsndfile does
 BLOCK = 1 << 19  # frames decoded at a time
 SUFFIXES = {".wav", ".flac", ".ogg", ".oga", ".opus", ".mp3", ".sph", ".nist", ".aif", ".aiff", ".au", ".caf", ".w64"}
 
@@ -113,7 +112,7 @@ def decode(file: IO[bytes], channel: str | None) -> Vector:
 
             resampler = soxr.ResampleStream(sound.samplerate, RATE, 1)
         pieces, frames = [np.empty(0, np.float32)], 0
-        is_16_bit = sound.subtype in WHOLE_NUMBERS
+        is_16_bit = sound.subtype == "PCM_16"  # which numpy scales faster than libsndfile does
         stored = "int16" if is_16_bit else "float32"
         while len(block := sound.read(min(BLOCK, sound.frames - frames), stored, always_2d=True)):
             frames += len(block)
@@ -125,8 +124,8 @@ def decode(file: IO[bytes], channel: str | None) -> Vector:
             raise InputError(f"the file is cut off or damaged: it holds {frames} of {sound.frames} samples")
         if resampler:
             pieces.append(resampler.resample_chunk(pieces[0], last=True))
-    samples = pieces[1] if len(pieces) == 2 else np.concatenate(pieces)
-    return samples if is_16_bit and not resampler else np.clip(samples, -1, 1, out=samples)
+    samples = np.concatenate(pieces)
+    return np.clip(samples, -1, 1, out=samples)
 
 
 def check_channel(channels: int, channel: str | None) -> None:

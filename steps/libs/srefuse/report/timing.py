@@ -51,8 +51,8 @@ def cpu_table(work: Work, set_name: str) -> Table:
     rows = [row for node in work.systems() if not is_imported(node) for row in _cpu_rows(work, node, set_name)]
     note = (
         f"xRT is CPU time over the length of the audio in {set_name}, from decoding on. Each subsystem is charged all "
-        "that it needs, shared or not, and the background's hours include its cohort. Conditions with the same tests "
-        "are scored in one pass, and each is charged the whole pass."
+        "that it needs, shared or not, except that the first front end pays for the spectrum. The background's hours "
+        "include its cohort. Conditions with the same tests are scored in one pass, and each is charged the whole pass."
     )
     return Table("iir_table2", "IIR06's Table 2: CPU time of each subsystem", rows, note, ("condition",))
 
