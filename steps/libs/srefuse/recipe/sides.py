@@ -1,5 +1,6 @@
 """Sides as kinds see them: read from a work folder, or computed in memory."""
 
+import math
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import lru_cache, wraps
@@ -20,14 +21,14 @@ T = TypeVar("T")
 # Sets that the recipe derives from the background. They use its recordings and its words.
 CUTS, AUGMENTED = "cuts", "augmented"
 CUT_SUFFIX = "-cut"  # a cut is named <its origin>-cut<seconds>
-CACHED_BYTES = 200 << 20  # of files of one kind, unless it is a single file
+CACHED_MODEL_BYTES = 200 << 20  # unless they are a single model's
 
 
 def origin_of(set_name: str) -> str:
     return "background" if set_name in (CUTS, AUGMENTED) else set_name
 
 
-def _cached_by_file(read: Callable[[Path], T]) -> Callable[[Path], T]:
+def _cached_by_file(read: Callable[[Path], T], max_bytes: float = math.inf) -> Callable[[Path], T]:
     """Workers outlive the files that their step makes, so the cache watches the file."""
     cached: dict[Path, tuple[tuple[int, ...], T]] = {}
 
@@ -36,7 +37,7 @@ def _cached_by_file(read: Callable[[Path], T]) -> Callable[[Path], T]:
         status = path.stat()
         stamp = (status.st_size, status.st_mtime_ns, status.st_ino)
         if path not in cached or cached[path][0] != stamp:
-            if status.st_size + sum(size for (size, *_), _ in cached.values()) > CACHED_BYTES:
+            if status.st_size + sum(size for (size, *_), _ in cached.values()) > max_bytes:
                 cached.clear()  # before reading, as an SVM's model holds its whole background
             cached[path] = stamp, read(path)
         return cached[path][1]
@@ -44,7 +45,7 @@ def _cached_by_file(read: Callable[[Path], T]) -> Callable[[Path], T]:
     return lookup
 
 
-stored_model = _cached_by_file(models.load_model)
+stored_model = _cached_by_file(models.load_model, CACHED_MODEL_BYTES)
 scp_entries = _cached_by_file(archive.read_scp)
 _words = _cached_by_file(ctm.ctm_reader)
 _table = _cached_by_file(tables.read_table)
