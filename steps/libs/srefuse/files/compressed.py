@@ -15,6 +15,7 @@ HEADER = struct.Struct("<ffii")  # minimum, range, rows, columns
 STEPS = 65535
 BLOCK_VALUES = 2**14  # that stay in the processor's cache
 KNOTS = np.array([0, 64, 192, 255], np.float32)  # the bytes that stand for the four values
+SHARES = np.array([np.interp(np.arange(256), KNOTS, knot) for knot in np.eye(4)], np.float32)  # of each, in a byte
 
 
 def encode(matrix: Matrix) -> bytes:
@@ -38,11 +39,8 @@ def decode(entry: bytes) -> Matrix:
     low, span, rows, columns = HEADER.unpack_from(entry, len(MARK))
     steps = np.frombuffer(entry, "<u2", 4 * columns, len(MARK) + HEADER.size).reshape(columns, 4)
     codes = np.frombuffer(entry, np.uint8, rows * columns, len(MARK) + HEADER.size + steps.nbytes)
-    shares = np.array([np.interp(np.arange(256), KNOTS, knot) for knot in np.eye(4)], np.float32)
-    matrix = np.empty((columns, rows), np.float32)
-    for column, table, code in zip(
-        matrix, _values(low, span, steps) @ shares, codes.reshape(columns, rows), strict=True
-    ):
+    tables, matrix = _values(low, span, steps) @ SHARES, np.empty((columns, rows), np.float32)
+    for column, table, code in zip(matrix, tables, codes.reshape(columns, rows), strict=True):
         table.take(code, out=column, mode="wrap")  # which, unlike the default, writes in place
     return np.ascontiguousarray(matrix.T)
 

@@ -60,7 +60,7 @@ def accumulate(model: Model, sides: Sequence[Side], stream: str, first: int, eve
     total = gmm.statistics(np.zeros((0, gmm.means.shape[1])))
     for side in sides:
         if len(frames := side[stream][first % every :: every]):
-            total += gmm.statistics(np.ascontiguousarray(frames))
+            total += gmm.statistics(frames)
     return vars(total)
 
 

@@ -43,7 +43,7 @@ def filterbank(filters: int, low: float, high: float, mel: bool) -> Matrix:
 
 @cache
 def dct_basis(length: int, count: int) -> Matrix:
-    """(length, count): the lowest vectors of the orthonormal DCT-II."""
+    """(length, count): the lowest vectors of the orthonormal DCT-II, without the slow import of scipy.fft."""
     basis = np.cos(np.outer(np.arange(length) + 0.5, np.arange(count)) * np.pi / length)
     return (basis / np.linalg.norm(basis, axis=0)).astype(np.float32)
 
