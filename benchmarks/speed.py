@@ -15,9 +15,9 @@ from pathlib import Path
 from measure import CORES, RECIPE, Cost, call, machine, scratch_folder, table, timed
 from speed_items import ITEMS, Bench, Item
 
+from srefuse.engine.tasks import use_one_thread
 from srefuse.errors import InputError, run_program
 from srefuse.options import Parser
-from srefuse.recipe.tasks import use_one_thread
 
 ITEM_HEADER = [
     "Work",

@@ -24,16 +24,16 @@ from sklearn.svm import SVC
 from srefuse.arrays import RATE, Array, Matrix
 from srefuse.backends._subsystem import Subsystem
 from srefuse.backends.base import Enrolment
+from srefuse.engine.config import load_config
+from srefuse.engine.plan import make_plan
 from srefuse.files.archive import read_ark, write_entry
 from srefuse.files.audio import read_audio, read_audio_file
 from srefuse.kinds._gmm_training import start_gmm, store_gmms
 from srefuse.numerics.gmm import Gmm, Statistics, train_gmm
 from srefuse.numerics.polynomial import cubic_mean
 from srefuse.numerics.svm import train_svm
-from srefuse.recipe.config import load_config
-from srefuse.recipe.extraction import build_extractors
-from srefuse.recipe.plan import make_plan
-from srefuse.recipe.sides import ComputedSide
+from srefuse.stages.extraction import build_extractors
+from srefuse.stages.sides import ComputedSide
 
 MODELS = COHORT = 100
 KALDI_MFCC = (

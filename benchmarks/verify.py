@@ -14,7 +14,7 @@ from srefuse.arrays import RATE
 from srefuse.errors import run_program
 from srefuse.files.datadir import DataDir
 from srefuse.options import Parser
-from srefuse.recipe.sides import StoredSide
+from srefuse.stages.sides import StoredSide
 from srefuse.verification import Verifier
 
 TRIALS = 300

@@ -16,9 +16,9 @@ from typing import TYPE_CHECKING, Any
 import srefuse
 from srefuse.corpus import stamps
 from srefuse.corpus.paths import fits_in_a_table
+from srefuse.engine.lock import lock_work
 from srefuse.errors import InputError, run_program, unknown
 from srefuse.options import Parser, positive_integer
-from srefuse.recipe.lock import lock_work
 
 if TYPE_CHECKING:
     from srefuse.corpus.recordings import Inspector

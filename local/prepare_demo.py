@@ -14,8 +14,8 @@ from demo_text import draw_habits, talk
 from srefuse.arrays import RATE, Vector
 from srefuse.errors import InputError
 from srefuse.files.atomic import write_text
-from srefuse.files.espeak import Timed, Voice, synthesize
 from srefuse.numerics.channel import degrade
+from srefuse.speech.espeak import Timed, Voice, synthesize
 
 NOTE = "The demo corpus is synthetic speech from espeak-ng: its figures are a demonstration, not accuracy."
 # Speakers of each gender at demo_scale 1, the fewest at any scale, and sessions a speaker.

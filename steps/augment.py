@@ -5,8 +5,8 @@ Reads data/background/. Writes data/augmented/, if any table has augmented = tru
 """
 
 from srefuse.errors import run_program
-from srefuse.recipe.derived_sets import make_augmented
-from srefuse.recipe.step import start_step
+from srefuse.stages.derived_sets import make_augmented
+from srefuse.stages.step import start_step
 
 
 def main() -> None:

@@ -5,9 +5,9 @@ Reads streams, models and data/<set>/enroll/. Writes exp/systems/<system>/.
 """
 
 from srefuse.errors import run_program
-from srefuse.recipe.enrolment import enroll_systems
-from srefuse.recipe.step import start_system_step
-from srefuse.recipe.training import train_back_ends
+from srefuse.stages.enrolment import enroll_systems
+from srefuse.stages.step import start_system_step
+from srefuse.stages.training import train_back_ends
 
 
 def main() -> None:

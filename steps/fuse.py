@@ -6,8 +6,8 @@ exp/fusion/<combiner>/<condition>.npz, exp/fusion/trained_on.json and exp/scores
 """
 
 from srefuse.errors import run_program
-from srefuse.recipe.fusers import fuse
-from srefuse.recipe.step import start_step
+from srefuse.stages.fusers import fuse
+from srefuse.stages.step import start_step
 
 
 def main() -> None:

@@ -5,8 +5,8 @@ Reads data/<set>/. Writes exp/protocol.json and data/cuts/, the background sides
 """
 
 from srefuse.errors import run_program
-from srefuse.recipe.derived_sets import make_cohort
-from srefuse.recipe.step import start_step
+from srefuse.stages.derived_sets import make_cohort
+from srefuse.stages.step import start_step
 
 
 def main() -> None:

@@ -5,8 +5,8 @@ Reads features and data/<set>/words.ctm. Writes exp/models/<name>.npz, and data/
 """
 
 from srefuse.errors import run_program
-from srefuse.recipe.extraction import make_section
-from srefuse.recipe.step import start_step
+from srefuse.stages.extraction import make_section
+from srefuse.stages.step import start_step
 
 
 def main() -> None:

@@ -5,8 +5,8 @@ Reads exp/scores/ and stage 9's calibrations. Writes exp/results.tsv, exp/report
 """
 
 from srefuse.errors import run_program
-from srefuse.recipe.step import start_step
 from srefuse.report.outputs import summary, write_report
+from srefuse.stages.step import start_step
 
 
 def main() -> None:

@@ -5,8 +5,8 @@ Reads exp/systems/<system>/, streams and data/<set>/trials/. Writes exp/scores/<
 """
 
 from srefuse.errors import run_program
-from srefuse.recipe.scoring import score_systems
-from srefuse.recipe.step import start_system_step
+from srefuse.stages.scoring import score_systems
+from srefuse.stages.step import start_system_step
 
 
 def main() -> None:

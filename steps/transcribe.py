@@ -9,8 +9,8 @@ import os
 
 from srefuse.errors import run_program
 from srefuse.options import Parser
-from srefuse.recipe.step import parse_step
-from srefuse.recipe.transcription import foretell, transcribe
+from srefuse.stages.step import parse_step
+from srefuse.stages.transcription import foretell, transcribe
 
 
 def main() -> None:

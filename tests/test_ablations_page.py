@@ -12,7 +12,7 @@ import pytest
 from numpy.testing import assert_allclose
 
 from srefuse.cli.init import copy_recipe
-from srefuse.recipe.work import Work
+from srefuse.stages.work import Work
 
 ROOT = Path(__file__).resolve().parents[1]
 WORK = "work/demo/small"

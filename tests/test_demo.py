@@ -12,7 +12,7 @@ import pytest
 
 from srefuse.files.archive import read_entry, read_scp
 from srefuse.files.datadir import DataDir
-from srefuse.recipe.derived_sets import read_protocol
+from srefuse.stages.derived_sets import read_protocol
 
 ROOT = Path(__file__).resolve().parents[1]
 DEFAULT = tomllib.loads((ROOT / "conf" / "default.toml").read_text())

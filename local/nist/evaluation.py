@@ -10,7 +10,7 @@ from nist.keys import KEY_FILES, Key, Segment, read_key
 from nist.lists import EVERY_MODEL, Errors, Listed, Model, Place, read_errors, read_indexes, read_models
 from nist.tree import Tree
 from srefuse.errors import InputError
-from srefuse.files import sphere
+from srefuse.files.audio import sphere
 from srefuse.files.problems import gathering
 
 DAMAGED = {"sre05": {"jagi", "jaly", "jbrg", "jcli", "jcrr", "jfmx"}}  # as other sites report

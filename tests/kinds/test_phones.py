@@ -10,7 +10,6 @@ from msgspec.structs import replace
 from numpy.testing import assert_allclose, assert_array_equal
 
 from srefuse.errors import InputError
-from srefuse.files.espeak import Voice, synthesize
 from srefuse.files.models import load_model, save_model
 from srefuse.kinds._alignment import NOISE, PHONES, Alignment
 from srefuse.kinds._babble import SYLLABLES, babble
@@ -27,6 +26,7 @@ from srefuse.kinds.tokenizer import Tokenizer
 from srefuse.numerics.hmm import PhoneModels
 from srefuse.numerics.sparse import stack
 from srefuse.numerics.vad import frame_levels, speech_frames
+from srefuse.speech.espeak import Voice, synthesize
 
 VOCABULARY = [
     "yellow", "garden", "measure", "church", "young", "voice", "thing", "mother", "house", "boy", "good", "blue",

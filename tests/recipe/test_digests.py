@@ -2,11 +2,11 @@
 
 import pytest
 
-from srefuse.recipe import digests
-from srefuse.recipe.config import load_config, parse_assignment
-from srefuse.recipe.plan import make_plan
-from srefuse.recipe.user_files import user_files
-from srefuse.recipe.work import find_recipe
+from srefuse.engine import digests
+from srefuse.engine.config import load_config, parse_assignment
+from srefuse.engine.folder import find_recipe
+from srefuse.engine.plan import make_plan
+from srefuse.stages.user_files import user_files
 
 
 @pytest.fixture

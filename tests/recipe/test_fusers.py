@@ -11,20 +11,21 @@ import pytest
 import tomli_w
 from numpy.testing import assert_allclose
 
+from srefuse.engine.config import load_config, parse_assignment, read_toml
+from srefuse.engine.folder import find_recipe
+from srefuse.engine.fusion_tables import fusion_tables
+from srefuse.engine.plan import make_plan
 from srefuse.errors import InputError
 from srefuse.files.models import load_model
 from srefuse.files.tables import write_table
 from srefuse.kinds.random_clusters import RandomClusters
 from srefuse.numerics.metrics import eer, evaluate
-from srefuse.recipe.config import load_config, parse_assignment, read_toml
-from srefuse.recipe.derived_sets import make_cohort
-from srefuse.recipe.extraction import make_section
-from srefuse.recipe.fusers import calibration_of, fuse, fuser_of, score_artifact, tables_of, trained_on
-from srefuse.recipe.fusion_inputs import TrialList
-from srefuse.recipe.fusion_tables import fusion_tables
-from srefuse.recipe.plan import make_plan
-from srefuse.recipe.scoring import score_systems
-from srefuse.recipe.work import Work, find_recipe
+from srefuse.stages.derived_sets import make_cohort
+from srefuse.stages.extraction import make_section
+from srefuse.stages.fusers import calibration_of, fuse, fuser_of, score_artifact, tables_of, trained_on
+from srefuse.stages.fusion_inputs import TrialList
+from srefuse.stages.scoring import score_systems
+from srefuse.stages.work import Work
 
 SIDES = {"1side": 1, "3side": 3, "4side": 4}
 KINDS = {"background": [], "dev": ["1side", "3side"], "eval": ["1side", "4side"]}

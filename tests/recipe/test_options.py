@@ -7,11 +7,11 @@ from msgspec.structs import replace
 from recipe_runs import STEPS
 
 from srefuse.cli import run
+from srefuse.engine.config import load_config, parse_assignment, read_toml
+from srefuse.engine.folder import find_recipe
+from srefuse.engine.fusion_tables import fusion_table
+from srefuse.engine.plan import make_plan
 from srefuse.errors import InputError
-from srefuse.recipe.config import load_config, parse_assignment, read_toml
-from srefuse.recipe.fusion_tables import fusion_table
-from srefuse.recipe.plan import make_plan
-from srefuse.recipe.work import find_recipe
 
 
 def plan_with(*assignments, systems="gmm_mfcc"):
@@ -86,7 +86,7 @@ def test_stage_0_refuses_a_setting_out_of_range(recipe, step, assignment, messag
     assert message in recipe.step(step, "--set", assignment, status=2).output
 
 
-@pytest.mark.parametrize("kind", ["os", "os.system", "../recipe/tasks", "..cli.run", "base", "_channels"])
+@pytest.mark.parametrize("kind", ["os", "os.system", "../engine/tasks", "..cli.run", "base", "_channels"])
 def test_a_configuration_can_name_only_kinds(kind):
     with pytest.raises(InputError, match="unknown kind"):
         plan_with(f"features.mfcc.kind={kind}")

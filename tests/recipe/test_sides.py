@@ -2,7 +2,7 @@ import weakref
 
 import numpy as np
 
-from srefuse.recipe.sides import _cached_by_file
+from srefuse.stages.sides import _cached_by_file
 
 
 def test_a_large_file_is_dropped_before_the_next_is_read(tmp_path):

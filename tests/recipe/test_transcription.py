@@ -4,13 +4,14 @@ import soundfile
 import tomli_w
 
 from srefuse.arrays import RATE
+from srefuse.engine.config import load_config, parse_assignment
+from srefuse.engine.folder import find_recipe
 from srefuse.errors import InputError
 from srefuse.files.atomic import write_text
 from srefuse.files.ctm import read_ctm
-from srefuse.files.recogniser import Recogniser
-from srefuse.recipe import asr_extra, transcription
-from srefuse.recipe.config import load_config, parse_assignment
-from srefuse.recipe.work import Work, find_recipe
+from srefuse.speech.recogniser import Recogniser
+from srefuse.stages import extras, transcription
+from srefuse.stages.work import Work
 
 LETTERS = ["", " ", *"ABCD"]
 HOP = 160
@@ -113,7 +114,7 @@ def test_a_run_that_needs_no_words_makes_none(folder, heard):
 
 
 def test_an_absent_recogniser_is_foretold_with_the_ways_round_it(folder, monkeypatch, capsys):
-    monkeypatch.setattr(asr_extra, "find_spec", lambda name: None)
+    monkeypatch.setattr(extras, "find_spec", lambda name: None)
     work = configured(folder, "words.install=false", systems="gmm_mfcc,snerf,phone_ngram,svm_lpcc")
     with pytest.raises(InputError, match=r"(?s)pip install.*conf/fast\.toml.*--systems gmm_mfcc,svm_lpcc\n"):
         transcription.foretell(work, is_due=True)

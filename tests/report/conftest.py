@@ -7,14 +7,15 @@ import numpy as np
 import pytest
 import tomli_w
 
+from srefuse.engine.config import load_config, parse_assignment, read_toml
+from srefuse.engine.folder import find_recipe
 from srefuse.files.tables import write_table
-from srefuse.recipe.config import load_config, parse_assignment, read_toml
-from srefuse.recipe.derived_sets import make_cohort
-from srefuse.recipe.extraction import make_section
-from srefuse.recipe.fusers import fuse
-from srefuse.recipe.scoring import score_systems
-from srefuse.recipe.work import Work, find_recipe
 from srefuse.report.outputs import write_report
+from srefuse.stages.derived_sets import make_cohort
+from srefuse.stages.extraction import make_section
+from srefuse.stages.fusers import fuse
+from srefuse.stages.scoring import score_systems
+from srefuse.stages.work import Work
 
 SIDES = {"1side": 1, "3side": 3, "4side": 4}
 KINDS = {"background": [], "dev": ["1side", "3side"], "eval": ["1side", "4side"]}

@@ -11,10 +11,10 @@ from srefuse.errors import InputError
 from srefuse.fusion import calibrate, combiner
 from srefuse.numerics.bootstrap import SpeakerBootstrap, interval
 from srefuse.numerics.metrics import Costs, eer, evaluate
-from srefuse.recipe.work import Work
 from srefuse.report.contributions import contributions_table
 from srefuse.report.outputs import summary, write_report
 from srefuse.report.results import Results
+from srefuse.stages.work import Work
 
 COLUMNS = "system set condition targets nontargets eer min_dcf act_dcf cllr min_cllr"
 

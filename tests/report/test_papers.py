@@ -4,16 +4,16 @@ import numpy as np
 import pytest
 from scipy.stats import binomtest
 
+from srefuse.engine.config import load_config, read_toml
+from srefuse.engine.folder import find_recipe
+from srefuse.engine.fusion_tables import fusion_tables
 from srefuse.files.scores import read_scores
 from srefuse.files.tables import write_table
 from srefuse.numerics.metrics import best_threshold, eer, min_dcf
-from srefuse.recipe.config import load_config, read_toml
-from srefuse.recipe.fusers import fuser_of, tables_of
-from srefuse.recipe.fusion_inputs import TrialList
-from srefuse.recipe.fusion_tables import fusion_tables
-from srefuse.recipe.work import find_recipe
 from srefuse.report.outputs import summary
 from srefuse.report.published import IIR_TABLE_2, SRI_SUBSYSTEMS
+from srefuse.stages.fusers import fuser_of, tables_of
+from srefuse.stages.fusion_inputs import TrialList
 
 SRI = "combiners=perceptron,least_squares,class_dependent,class_perceptron,class_dependent_2x4"
 EVAL = {"set": "eval", "condition": "1side-1side"}

@@ -15,7 +15,7 @@ from scipy.signal import lfilter, sawtooth
 from srefuse.errors import InputError
 from srefuse.files.datadir import DataDir
 from srefuse.numerics.metrics import Costs
-from srefuse.recipe.sides import StoredSide
+from srefuse.stages.sides import StoredSide
 from srefuse.verification import Verifier
 
 ROOT = Path(__file__).resolve().parents[2]

@@ -15,11 +15,12 @@ from pathlib import Path
 import tomli_w
 
 from srefuse.cli.run import check_folders, recall, recipe_parser
+from srefuse.engine.config import Config, find_preset, load_config, parse_assignment, read_toml
+from srefuse.engine.folder import find_recipe
+from srefuse.engine.lock import lock_work
 from srefuse.files.atomic import link_or_copy, write_text
-from srefuse.recipe.config import Config, find_preset, load_config, parse_assignment, read_toml
-from srefuse.recipe.lock import lock_work
-from srefuse.recipe.work import Work, find_recipe
 from srefuse.report.ablation import FOR_CHOOSING, ablation_table, ablation_text, read_variants, variant_configs
+from srefuse.stages.work import Work
 
 
 def main(arguments: list[str]) -> int:

@@ -2,9 +2,9 @@
 
 from pathlib import Path
 
+from srefuse.engine.lock import lock_work
 from srefuse.options import Parser
-from srefuse.recipe.lock import lock_work
-from srefuse.recipe.work import Work
+from srefuse.stages.work import Work
 from srefuse.verification.export import export
 
 

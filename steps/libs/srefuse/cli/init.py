@@ -5,11 +5,11 @@ import shutil
 import sys
 from pathlib import Path
 
+from srefuse.engine.config import read_toml
+from srefuse.engine.digests import LIBRARY
+from srefuse.engine.folder import find_recipe
 from srefuse.errors import InputError
 from srefuse.options import Parser
-from srefuse.recipe.config import read_toml
-from srefuse.recipe.digests import LIBRARY
-from srefuse.recipe.work import find_recipe
 
 
 def copy_recipe(target: Path) -> None:

@@ -5,8 +5,8 @@ from itertools import product
 
 import numpy as np
 
-from srefuse.files import espeak
 from srefuse.numerics.channel import degrade
+from srefuse.speech import espeak
 
 VARIANTS = ("m1", "f1", "m2", "f2", "m3", "f3", "m4", "f4", "m7", "f5", "klatt", "klatt2")
 WORDS = 40  # an utterance, of about 20 s

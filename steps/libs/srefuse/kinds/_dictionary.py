@@ -8,10 +8,10 @@ from typing import NamedTuple
 import numpy as np
 
 from srefuse.arrays import FRAMES_PER_SECOND, Matrix, Model
-from srefuse.files import espeak
 from srefuse.files.ctm import Word
 from srefuse.files.lexicon import Lexicon, english_pronunciations, read_lexicon, spelling, without_stress
 from srefuse.kinds._alignment import NOISE, PHONES, SILENCE
+from srefuse.speech import espeak
 
 MAX_LETTERS = 60  # a longer "word" is not one, and gets no pronunciation
 PUNCTUATION = '.,;:!?"\N{HORIZONTAL ELLIPSIS}\N{LEFT DOUBLE QUOTATION MARK}\N{RIGHT DOUBLE QUOTATION MARK}'

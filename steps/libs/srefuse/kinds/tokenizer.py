@@ -13,7 +13,6 @@ from srefuse.errors import InputError
 from srefuse.files.audio import read_audio
 from srefuse.files.ctm import Word, read_ctm, words_inside
 from srefuse.files.datadir import DataDir
-from srefuse.files.espeak import PAUSE
 from srefuse.files.problems import gathering
 from srefuse.files.tables import numbered_lines
 from srefuse.kinds._alignment import PHONES, SILENCE
@@ -22,6 +21,7 @@ from srefuse.kinds._dictionary import Dictionary, Transcript
 from srefuse.kinds._outside_audio import front_end_like
 from srefuse.kinds._phone_training import PhoneRecogniser, sample_sides, transcribed
 from srefuse.kinds.base import Count, Side, Training, TrainingStream, UserPath
+from srefuse.speech.espeak import PAUSE
 
 FrontEnd: TypeAlias = Callable[[Vector], Matrix]
 

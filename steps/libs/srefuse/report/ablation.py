@@ -4,17 +4,18 @@ import copy
 from collections.abc import Iterator, Mapping
 from pathlib import Path
 
+from srefuse.engine.config import Config, apply_layer, read_toml, select
+from srefuse.engine.folder import find_recipe
+from srefuse.engine.fusion_tables import fusion_tables
+from srefuse.engine.plan import SAFE_NAME, make_plan
 from srefuse.errors import InputError
-from srefuse.recipe.config import Config, apply_layer, read_toml, select
-from srefuse.recipe.fusers import score_artifact, tables_of
-from srefuse.recipe.fusion_tables import fusion_tables
-from srefuse.recipe.plan import SAFE_NAME, make_plan
-from srefuse.recipe.work import Work, find_recipe
 from srefuse.report.measures import WHOLE, protocol_files
 from srefuse.report.notes import demonstration_warning, few_speakers
 from srefuse.report.results import Place, Results, differences, figures
 from srefuse.report.settings import report_settings
 from srefuse.report.tables import Row, Table
+from srefuse.stages.fusers import score_artifact, tables_of
+from srefuse.stages.work import Work
 
 BASE = "base"
 KEYS = ("eer", "min_dcf")

@@ -7,17 +7,17 @@ from itertools import product
 import numpy as np
 
 from srefuse.arrays import Matrix
+from srefuse.engine.fusion_tables import FusionTable
 from srefuse.fusion.base import LinearCombiner
 from srefuse.numerics.bootstrap import compare_errors
 from srefuse.numerics.metrics import Costs
-from srefuse.recipe.fusers import fuser_of, tables_of
-from srefuse.recipe.fusion_tables import FusionTable
-from srefuse.recipe.work import Work
 from srefuse.report.measures import Measured
 from srefuse.report.published import TABLE_1_KEYS, TABLE_2_PARTS
 from srefuse.report.results import Place, Results, differences
 from srefuse.report.sides import side_vectors
 from srefuse.report.tables import Row, Table
+from srefuse.stages.fusers import fuser_of, tables_of
+from srefuse.stages.work import Work
 
 COLUMN_OF_METHOD = dict(zip(("perceptron", "class_dependent", "class_perceptron"), TABLE_2_PARTS, strict=True))
 

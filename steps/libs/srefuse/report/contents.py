@@ -8,7 +8,6 @@ from typing import TypeAlias
 import tomli_w
 
 from srefuse.errors import unknown
-from srefuse.recipe.work import Work
 from srefuse.report import classes, notes, timing
 from srefuse.report.contributions import contributions_table
 from srefuse.report.measures import TUNING_HALF, WHOLE, measure, metrics_of
@@ -19,6 +18,7 @@ from srefuse.report.results import Results, differences_table, figures, overview
 from srefuse.report.sides import silent_sides_table
 from srefuse.report.submissions import submissions
 from srefuse.report.tables import Table
+from srefuse.stages.work import Work
 
 Item: TypeAlias = str | Table | Plot  # of a section; text names a table
 

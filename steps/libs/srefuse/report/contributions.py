@@ -5,18 +5,18 @@ from pathlib import Path
 import numpy as np
 
 from srefuse.arrays import Model
+from srefuse.engine.artifacts import Artifact
+from srefuse.engine.tasks import RESULT, Task, save_result
 from srefuse.files.atomic import link_or_copy
 from srefuse.files.models import load_model
 from srefuse.fusion.registry import combiner
 from srefuse.numerics.bootstrap import SpeakerBootstrap
-from srefuse.recipe.artifacts import Artifact
-from srefuse.recipe.fusers import score_artifact, trained_on
-from srefuse.recipe.fusion_inputs import TrialList
-from srefuse.recipe.tasks import RESULT, Task, save_result
-from srefuse.recipe.work import Work
 from srefuse.report.measures import STAGE, STEP, Measured, measure_scores, precision, protocol_files, work_at
 from srefuse.report.results import Results, differences, figures
 from srefuse.report.tables import Table
+from srefuse.stages.fusers import score_artifact, trained_on
+from srefuse.stages.fusion_inputs import TrialList
+from srefuse.stages.work import Work
 
 KEYS = ("eer", "min_dcf")
 

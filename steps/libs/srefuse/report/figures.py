@@ -4,7 +4,6 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from srefuse.recipe.fusers import tables_of
 from srefuse.report import plots
 from srefuse.report.classes import class_weights, combiners_with_classes
 from srefuse.report.measures import LOG_ODDS, Measured
@@ -12,6 +11,7 @@ from srefuse.report.page import Plot
 from srefuse.report.results import Results, figures
 from srefuse.report.sides import side_vectors
 from srefuse.report.tables import Table
+from srefuse.stages.fusers import tables_of
 
 CURVES = 5  # in one panel, beside the reference
 MAX_PANELS = 9

@@ -12,14 +12,16 @@ import numpy as np
 
 from srefuse.arrays import Mask, Matrix, Model, Vector
 from srefuse.corpus.stamps import digest_of
+from srefuse.engine.artifacts import Artifact
+from srefuse.engine.tasks import Task
 from srefuse.files.atomic import link_or_copy
 from srefuse.files.datadir import listed_files
 from srefuse.files.models import load_model, save_model
 from srefuse.files.problems import gathering
 from srefuse.files.tables import read_rows
 from srefuse.numerics.metrics import Costs, Metrics, Roc, eer, error_rates, evaluate, roc
-from srefuse.recipe.artifacts import Artifact
-from srefuse.recipe.fusers import (
+from srefuse.report.settings import report_settings
+from srefuse.stages.fusers import (
     calibration_artifact,
     calibration_of,
     fuser_artifact,
@@ -28,11 +30,9 @@ from srefuse.recipe.fusers import (
     tables_of,
     trained_on,
 )
-from srefuse.recipe.fusion_inputs import TrialList
-from srefuse.recipe.score_files import trials_of
-from srefuse.recipe.tasks import Task
-from srefuse.recipe.work import Work
-from srefuse.report.settings import report_settings
+from srefuse.stages.fusion_inputs import TrialList
+from srefuse.stages.score_files import trials_of
+from srefuse.stages.work import Work
 
 if TYPE_CHECKING:
     from srefuse.numerics.bootstrap import SpeakerBootstrap
@@ -98,7 +98,7 @@ def measures_artifact(work: Work, name: str, set_name: str, condition: str) -> A
         ]
         subsets = [file.name for file in subset_files(work, set_name, condition)]
         settings = [*precision(work), subsets, _is_split(work, name, set_name)]
-        code = ["report.measures", "recipe.fusion_inputs"]
+        code = ["report.measures", "stages.fusion_inputs"]
         return Artifact(work, path, STAGE, STEP, settings, code, inputs, is_replaceable=False)
 
     return work.once(work.path / "exp" / "measures" / name / set_name / f"{condition}.npz", make)

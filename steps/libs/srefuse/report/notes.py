@@ -2,11 +2,11 @@
 
 from collections.abc import Iterator
 
-from srefuse.recipe.fusers import tables_of, trained_on
-from srefuse.recipe.work import Work
 from srefuse.report.measures import TUNING_HALF, trial_lists
 from srefuse.report.results import Place, Results
 from srefuse.report.submissions import possible_submissions, wanted_submissions
+from srefuse.stages.fusers import tables_of, trained_on
+from srefuse.stages.work import Work
 
 DEMONSTRATION = "not accuracy"  # a corpus whose notes say so has that line shown above every result
 FEW_SPEAKERS = 10

@@ -3,12 +3,12 @@
 import os
 from pathlib import Path
 
-from srefuse.recipe.artifacts import Artifact
-from srefuse.recipe.fusers import tables_of, trained_on_artifact
-from srefuse.recipe.scoring import scores
-from srefuse.recipe.work import Work
+from srefuse.engine.artifacts import Artifact
 from srefuse.report.measures import STAGE, STEP, protocol_files, results_of_stage_9, system_names, trial_lists
 from srefuse.report.sides import quality_streams
+from srefuse.stages.fusers import tables_of, trained_on_artifact
+from srefuse.stages.scoring import scores
+from srefuse.stages.work import Work
 
 RESULTS, PAGE, SUMMARY = "results.tsv", "report.html", "report/summary.txt"
 RECORD = "report"  # lists the files of the last report

@@ -8,10 +8,10 @@ from typing import NamedTuple
 from srefuse.arrays import Matrix
 from srefuse.errors import unknown
 from srefuse.numerics.bootstrap import interval
-from srefuse.recipe.work import Work
 from srefuse.report.measures import DRAWN, WHOLE, Measured, metrics_of, read_measures, system_names, trial_lists
 from srefuse.report.settings import report_settings
 from srefuse.report.tables import MISSING, Row, Table, aligned, with_interval
+from srefuse.stages.work import Work
 
 CORE_CONDITIONS = ("1side-1side", "1conv4w-1conv4w")
 MAIN = DRAWN[:3]

@@ -4,10 +4,10 @@ from typing import Annotated
 
 import msgspec
 
+from srefuse.engine.config import Config, checking
+from srefuse.engine.plan import SAFE_NAME
 from srefuse.errors import InputError, unknown
 from srefuse.numerics.metrics import Costs
-from srefuse.recipe.config import Config, checking
-from srefuse.recipe.plan import SAFE_NAME
 
 
 class Submission(msgspec.Struct, frozen=True, forbid_unknown_fields=True):

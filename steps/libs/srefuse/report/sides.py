@@ -1,11 +1,11 @@
 """What the report says of single sides."""
 
 from srefuse.arrays import Array
+from srefuse.engine.artifacts import Artifact
 from srefuse.files.archive import read_entry
-from srefuse.recipe.artifacts import Artifact
-from srefuse.recipe.sides import scp_entries
-from srefuse.recipe.work import Work
 from srefuse.report.tables import Table
+from srefuse.stages.sides import scp_entries
+from srefuse.stages.work import Work
 
 QUALITY = "quality"  # the stream that is empty for a side without speech
 

@@ -4,13 +4,13 @@ from collections.abc import Iterator, Mapping
 
 from srefuse.files.tables import read_table
 from srefuse.numerics.metrics import error_rates
-from srefuse.recipe.fusers import calibration_of, fuser_of, score_artifact, tables_of
-from srefuse.recipe.fusion_inputs import TrialList
-from srefuse.recipe.score_files import trials_of
-from srefuse.recipe.work import Work
 from srefuse.report.results import Results
 from srefuse.report.settings import Submission
 from srefuse.report.tables import Row, Table
+from srefuse.stages.fusers import calibration_of, fuser_of, score_artifact, tables_of
+from srefuse.stages.fusion_inputs import TrialList
+from srefuse.stages.score_files import trials_of
+from srefuse.stages.work import Work
 
 SET = "eval"
 

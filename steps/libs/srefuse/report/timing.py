@@ -3,15 +3,15 @@
 from collections import defaultdict
 from collections.abc import Iterable
 
-from srefuse.recipe.artifacts import Artifact
-from srefuse.recipe.enrolment import enrolled, is_imported
-from srefuse.recipe.plan import Node
-from srefuse.recipe.score_files import trials_of
-from srefuse.recipe.scoring import scores
-from srefuse.recipe.work import Work
+from srefuse.engine.artifacts import Artifact
+from srefuse.engine.plan import Node
 from srefuse.report.measures import measures_artifact, system_names, trial_lists
 from srefuse.report.sides import quality_streams
 from srefuse.report.tables import Row, Table
+from srefuse.stages.enrolment import enrolled, is_imported
+from srefuse.stages.score_files import trials_of
+from srefuse.stages.scoring import scores
+from srefuse.stages.work import Work
 
 STAGES = {
     1: "features",

@@ -9,18 +9,18 @@ from pathlib import Path
 import msgspec
 
 from srefuse.corpus.stamps import digest_of
+from srefuse.engine.artifacts import Artifact
+from srefuse.engine.plan import SOURCES, Node
 from srefuse.errors import InputError, unknown
 from srefuse.files.archive import read_entry
 from srefuse.files.atomic import temporary_for
 from srefuse.files.models import save_model
 from srefuse.fusion.base import LinearCombiner
-from srefuse.recipe import enrolment, fusers
-from srefuse.recipe.artifacts import Artifact
-from srefuse.recipe.plan import SOURCES, Node
-from srefuse.recipe.score_files import trials_of
-from srefuse.recipe.sides import scp_entries
-from srefuse.recipe.user_files import is_external
-from srefuse.recipe.work import Work
+from srefuse.stages import enrolment, fusers
+from srefuse.stages.score_files import trials_of
+from srefuse.stages.sides import scp_entries
+from srefuse.stages.user_files import is_external
+from srefuse.stages.work import Work
 from srefuse.verification import layout
 
 

@@ -13,8 +13,8 @@ from typing import Any
 
 import msgspec
 
+from srefuse.engine.plan import Node
 from srefuse.errors import InputError
-from srefuse.recipe.plan import Node
 
 FORMAT_VERSION = 1
 

@@ -32,7 +32,7 @@ class NewSide:
         return self._samples
 
     def words(self) -> Sequence[tuple[float, float, str]]:
-        from srefuse.recipe.transcription import transcribe_samples
+        from srefuse.stages.transcription import transcribe_samples
 
         if self._words is None:
             self._words = transcribe_samples(self._samples, self._word_settings)

@@ -21,7 +21,7 @@ from srefuse.fusion.registry import load_fuser
 from srefuse.kinds.base import Side
 from srefuse.numerics.metrics import NIST_COSTS, Costs
 from srefuse.numerics.speech_check import is_speech
-from srefuse.recipe.sides import ComputedSide
+from srefuse.stages.sides import ComputedSide
 from srefuse.verification import layout
 from srefuse.verification.recordings import Audio, NewSide
 from srefuse.verification.speakers import Speaker, SpeakerStore, clean_name

@@ -6,7 +6,7 @@ from hypothesis import strategies as st
 
 from srefuse.arrays import RATE
 from srefuse.errors import InputError
-from srefuse.files.recogniser import CHUNK_SECONDS, CONTEXT_SECONDS, Recogniser, load_recogniser, recognise
+from srefuse.speech.recogniser import CHUNK_SECONDS, CONTEXT_SECONDS, Recogniser, load_recogniser, recognise
 
 HOP = 160
 SPELLINGS = ["", " ", "A", "B", "'"]

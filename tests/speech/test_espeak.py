@@ -9,7 +9,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 
 from srefuse.arrays import RATE
 from srefuse.errors import InputError
-from srefuse.files.espeak import PAUSE, Voice, phonemes_of, pronounce, synthesize
+from srefuse.speech.espeak import PAUSE, Voice, phonemes_of, pronounce, synthesize
 
 TEXT = "Well, I am one of the 42 people in a boat. It wasn't for the money, you know?"
 

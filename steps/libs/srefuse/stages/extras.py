@@ -9,8 +9,8 @@ import sys
 from importlib.util import find_spec
 from pathlib import Path
 
+from srefuse.engine.config import read_toml
 from srefuse.errors import InputError
-from srefuse.recipe.config import read_toml
 
 # PyPI's torch for Linux brings gigabytes of CUDA. A site's mirror may have the small build, and PyTorch's index does.
 CPU_TORCH = (["torch==2.13.0+cpu"], ["torch", "--index-url", "https://download.pytorch.org/whl/cpu"])

@@ -11,14 +11,14 @@ from typing import Annotated, Any, NamedTuple
 
 import msgspec
 
+from srefuse.engine.artifacts import Artifact, damaged_unless
+from srefuse.engine.config import checking
 from srefuse.errors import InputError
 from srefuse.files.datadir import DataDir, listed_files
 from srefuse.files.tables import format_table
 from srefuse.kinds.base import Count, Positive, Whole
-from srefuse.recipe.artifacts import Artifact, damaged_unless
-from srefuse.recipe.config import checking
-from srefuse.recipe.sides import AUGMENTED, CUT_SUFFIX, CUTS
-from srefuse.recipe.work import Work
+from srefuse.stages.sides import AUGMENTED, CUT_SUFFIX, CUTS
+from srefuse.stages.work import Work
 
 CUT_ABOVE = 1.3  # a side this many times too long is cut
 MIN_COHORT = 5  # models a gender; with fewer, models of fewer sides fill in
@@ -58,7 +58,7 @@ def protocol_artifact(work: Work) -> Artifact:
             inputs += listed_files(data.path / "enroll") + listed_files(data.path / "trials")
         settings = [work.config["cohort"], [work.store.name_of(item) for item in inputs]]
         check = damaged_unless(read_protocol)
-        return Artifact(work, path, 0, "steps/make_cohort.py", settings, ["recipe.derived_sets"], inputs, check)
+        return Artifact(work, path, 0, "steps/make_cohort.py", settings, ["stages.derived_sets"], inputs, check)
 
     return work.once(work.path / "exp" / "protocol.json", make)
 
@@ -192,7 +192,7 @@ def _set_artifacts(
         names.insert(0, "spk2gender")
     else:
         (work.path / "data" / set_name / "spk2gender").unlink(missing_ok=True)
-    folder, code = work.path / "data" / set_name, ["recipe.derived_sets"]
+    folder, code = work.path / "data" / set_name, ["stages.derived_sets"]
     inputs = [*inputs, *(background.path / table for table in SET_TABLES)]
     return {
         name: Artifact(work, folder / name, 0, step, settings, code, inputs, is_replaceable=False) for name in names

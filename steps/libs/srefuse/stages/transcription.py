@@ -10,19 +10,20 @@ from typing import Any
 import msgspec
 
 from srefuse.arrays import Vector
+from srefuse.engine.artifacts import Artifact
+from srefuse.engine.config import checking
+from srefuse.engine.folder import find_recipe
+from srefuse.engine.tasks import Task, batches
 from srefuse.errors import InputError
 from srefuse.files.audio import Source, read_audio
 from srefuse.files.ctm import Word, format_ctm, read_ctm, write_ctm
 from srefuse.files.datadir import DataDir
 from srefuse.files.problems import gathering
-from srefuse.files.recogniser import Precision, load_recogniser, recognise
 from srefuse.files.tables import clean_id, numbered_lines
 from srefuse.kinds.base import Share
-from srefuse.recipe.artifacts import Artifact
-from srefuse.recipe.asr_extra import needs_installing, require_asr
-from srefuse.recipe.config import checking
-from srefuse.recipe.tasks import Task, batches
-from srefuse.recipe.work import Work, find_recipe
+from srefuse.speech.recogniser import Precision, load_recogniser, recognise
+from srefuse.stages.extras import needs_installing, require_asr
+from srefuse.stages.work import Work
 
 SHARD_SECONDS = 240  # of audio: under a minute of work is lost to a kill
 CPU_SECONDS_A_SECOND = 0.08, 0.2  # of audio, for a base model with and without bfloat16; only for the first estimate

@@ -5,16 +5,16 @@ from functools import cache, cached_property
 import numpy as np
 
 from srefuse.arrays import Mask, Matrix, Vector
+from srefuse.engine.artifacts import Artifact
+from srefuse.engine.fusion_tables import FusionTable
 from srefuse.errors import InputError
 from srefuse.files.archive import read_entry
 from srefuse.fusion.classes import model_mean, side_matrix, trial_classes, trial_quality
 from srefuse.numerics.speakers import deal
-from srefuse.recipe.artifacts import Artifact
-from srefuse.recipe.fusion_tables import FusionTable
-from srefuse.recipe.score_files import import_scores, trials_of
-from srefuse.recipe.scoring import scores
-from srefuse.recipe.sides import scp_entries
-from srefuse.recipe.work import Work
+from srefuse.stages.score_files import import_scores, trials_of
+from srefuse.stages.scoring import scores
+from srefuse.stages.sides import scp_entries
+from srefuse.stages.work import Work
 
 
 class TrialList:

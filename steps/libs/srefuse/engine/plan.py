@@ -12,9 +12,9 @@ from typing import Any
 
 import msgspec
 
+from srefuse.engine.config import STAGE_OF_SECTION, Config, checking, with_likeness
 from srefuse.errors import InputError, unknown
 from srefuse.kinds.base import Kind, ModelOf, Stream, TrainingStream, UserPath
-from srefuse.recipe.config import STAGE_OF_SECTION, Config, checking, with_likeness
 
 SOURCES = {"audio": 0, "words": 2}  # streams that are always there, and their stages
 ENGINE_SETTINGS = {"train_on": "", "augmented": False}  # every node has these
@@ -61,7 +61,7 @@ def settings_class(package: str, kind: str) -> Any:
 
 def make_plan(config: Config, default: Config) -> Plan:
     """Tables that differ from the `default` configuration's are checked even if the run does not use them."""
-    from srefuse.recipe.fusion_tables import fusion_table
+    from srefuse.engine.fusion_tables import fusion_table
 
     sections: dict[str, str] = {}
     for section in STAGE_OF_SECTION:

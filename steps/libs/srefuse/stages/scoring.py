@@ -10,17 +10,17 @@ import numpy as np
 
 from srefuse.arrays import Array, Model, Vector
 from srefuse.corpus.stamps import digest_of
+from srefuse.engine.artifacts import Artifact
+from srefuse.engine.plan import Node
+from srefuse.engine.tasks import RESULT, Task, save_result
 from srefuse.errors import InputError
 from srefuse.files.archive import read_entry
 from srefuse.files.models import load_model
-from srefuse.recipe.artifacts import Artifact
-from srefuse.recipe.enrolment import COHORT, StoredSubsystem, enrolled, has_cohort_models, is_imported, protocol
-from srefuse.recipe.plan import Node
-from srefuse.recipe.score_files import Trials, check_scores, import_scores, trials_of, write_scores
-from srefuse.recipe.sides import StoredSide, scp_entries
-from srefuse.recipe.tasks import RESULT, Task, save_result
-from srefuse.recipe.user_files import user_files
-from srefuse.recipe.work import Work
+from srefuse.stages.enrolment import COHORT, StoredSubsystem, enrolled, has_cohort_models, is_imported, protocol
+from srefuse.stages.score_files import Trials, check_scores, import_scores, trials_of, write_scores
+from srefuse.stages.sides import StoredSide, scp_entries
+from srefuse.stages.user_files import user_files
+from srefuse.stages.work import Work
 
 SHARD_TESTS = 512
 SHARD_SECONDS = 2400
@@ -48,7 +48,7 @@ def scores(work: Work, node: Node, set_name: str, condition: str) -> Artifact:
             inputs += [*work.models_of(node).values(), *work.inputs(node.streams, set_name), *user_files(node)]
             # A model's gender picks its cohort, even where the enrolled model is the same for either.
             inputs += [folder / "utt2spk", folder / "spk2gender", folder / "enroll" / kind]
-        code = [node.module, "recipe.scoring", "recipe.score_files", "backends._subsystem"]
+        code = [node.module, "stages.scoring", "stages.score_files", "backends._subsystem"]
         check = check_scores(work, set_name, condition)
         return Artifact(work, path, node.stage, "steps/score.py", node.settings, code, inputs, check)
 

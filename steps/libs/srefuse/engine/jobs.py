@@ -15,11 +15,11 @@ from concurrent.futures.process import BrokenProcessPool
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
+from srefuse.engine.digests import LIBRARY
+from srefuse.engine.lock import when_orphaned
+from srefuse.engine.tasks import Task, use_one_thread
 from srefuse.errors import InputError
 from srefuse.files.atomic import temporary_for
-from srefuse.recipe.digests import LIBRARY
-from srefuse.recipe.lock import when_orphaned
-from srefuse.recipe.tasks import Task, use_one_thread
 
 LOG_LINES = 20  # of a failed job that are shown
 
@@ -82,7 +82,7 @@ class Jobs:
             log.unlink(missing_ok=True)
         listing = temporary_for(self.work / "tasks")  # only this run's jobs read this pickle, and it goes when they do
         paths = ":".join(filter(None, dict.fromkeys([str(LIBRARY.parent), *os.getenv("PYTHONPATH", "").split(":")])))
-        job = ["env", f"PYTHONPATH={paths}", sys.executable, "-P", "-m", "srefuse.recipe.tasks", str(listing)]
+        job = ["env", f"PYTHONPATH={paths}", sys.executable, "-P", "-m", "srefuse.engine.tasks", str(listing)]
         command = [*shlex.split(self.launcher), f"JOB=1:{count}", f"{self.logs}/{title}.JOB.log"]
         try:
             listing.write_bytes(pickle.dumps(tasks))

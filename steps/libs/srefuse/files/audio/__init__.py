@@ -14,7 +14,7 @@ import numpy as np
 
 from srefuse.arrays import RATE, Matrix, Vector
 from srefuse.errors import InputError
-from srefuse.files import containers, mp3, sphere
+from srefuse.files.audio import containers, mp3, sphere
 
 MAX_HOURS = 2
 MAX_PIPE_BYTES = 4 << 30

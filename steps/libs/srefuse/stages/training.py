@@ -8,16 +8,16 @@ from pathlib import Path
 from typing import Any
 
 from srefuse.arrays import Model
+from srefuse.engine.plan import Node
+from srefuse.engine.tasks import RESULT, Task, save_result
 from srefuse.errors import InputError
 from srefuse.files.atomic import link_or_copy
 from srefuse.files.models import load_model, save_model
 from srefuse.files.problems import gathering
 from srefuse.files.tables import read_rows
 from srefuse.kinds.base import LabelledSide, Models
-from srefuse.recipe.plan import Node
-from srefuse.recipe.sides import AUGMENTED, StoredSide, stored_model
-from srefuse.recipe.tasks import RESULT, Task, save_result
-from srefuse.recipe.work import Work
+from srefuse.stages.sides import AUGMENTED, StoredSide, stored_model
+from srefuse.stages.work import Work
 
 
 class Training:

@@ -19,24 +19,24 @@ from typing import TypeVar
 import msgspec
 
 from srefuse.arrays import Vector
+from srefuse.engine.artifacts import Artifact, damaged_unless
+from srefuse.engine.fusion_tables import FusionTable, fusion_tables
 from srefuse.errors import InputError
 from srefuse.fusion.base import Combiner
 from srefuse.fusion.calibration import Calibration, calibrate
 from srefuse.fusion.out_of_fold import out_of_fold_scores
 from srefuse.fusion.registry import load_fuser, save_fuser
-from srefuse.recipe.artifacts import Artifact, damaged_unless
-from srefuse.recipe.derived_sets import protocol_artifact
-from srefuse.recipe.enrolment import protocol
-from srefuse.recipe.fusion_inputs import TrialList
-from srefuse.recipe.fusion_tables import FusionTable, fusion_tables
-from srefuse.recipe.score_files import check_scores, trials_of, write_scores
-from srefuse.recipe.scoring import scores
-from srefuse.recipe.work import Work
+from srefuse.stages.derived_sets import protocol_artifact
+from srefuse.stages.enrolment import protocol
+from srefuse.stages.fusion_inputs import TrialList
+from srefuse.stages.score_files import check_scores, trials_of, write_scores
+from srefuse.stages.scoring import scores
+from srefuse.stages.work import Work
 
 T = TypeVar("T")
 
 STAGE, STEP = 9, "steps/fuse.py"
-CODE = ["recipe.fusers", "recipe.fusion_inputs", "recipe.score_files"]
+CODE = ["stages.fusers", "stages.fusion_inputs", "stages.score_files"]
 JSON_VERSION = 1
 
 

@@ -4,7 +4,7 @@ import sys
 import pytest
 
 from srefuse.errors import InputError
-from srefuse.recipe import asr_extra
+from srefuse.stages import extras
 
 
 @pytest.fixture
@@ -15,7 +15,7 @@ def pip(tmp_path, monkeypatch):
     monkeypatch.setattr(sys, "platform", "linux")
     monkeypatch.setenv("PATH", str(tmp_path))
     monkeypatch.delenv("SREFUSE_PYTHON", raising=False)
-    monkeypatch.setattr(asr_extra, "find_spec", lambda name: None)
+    monkeypatch.setattr(extras, "find_spec", lambda name: None)
 
     def run(command, **options):
         run.calls.append(command[6:])
@@ -28,25 +28,25 @@ def pip(tmp_path, monkeypatch):
 
 def test_the_cpu_build_comes_first_without_a_gpu(tmp_path, pip):
     pip.failures = 1
-    asr_extra.require_asr(tmp_path, True)
-    assert pip.calls == [*asr_extra.CPU_TORCH, ["torch>=2", "transformers"]]
+    extras.require_asr(tmp_path, True)
+    assert pip.calls == [*extras.CPU_TORCH, ["torch>=2", "transformers"]]
 
 
 def test_a_machine_with_a_gpu_gets_the_usual_build(tmp_path, pip):
     (tmp_path / "nvidia-smi").touch(0o755)
-    asr_extra.require_asr(tmp_path, True)
+    extras.require_asr(tmp_path, True)
     assert pip.calls == [["torch>=2", "transformers"]]
 
 
 def test_a_failure_is_explained_and_does_not_fall_back_on_cuda(tmp_path, pip):
     pip.failures = 2
     with pytest.raises(InputError, match=r"(?s)no such version.*pip install torch transformers"):
-        asr_extra.require_asr(tmp_path, True)
-    assert pip.calls == list(asr_extra.CPU_TORCH)
+        extras.require_asr(tmp_path, True)
+    assert pip.calls == list(extras.CPU_TORCH)
 
 
 @pytest.mark.parametrize(("recipe", "may_install"), [("elsewhere", True), (".", False)])
 def test_nothing_is_installed_unasked_or_into_the_users_environment(tmp_path, pip, recipe, may_install):
     with pytest.raises(InputError, match="needs the extra 'asr'"):
-        asr_extra.require_asr(tmp_path / recipe, may_install)
+        extras.require_asr(tmp_path / recipe, may_install)
     assert pip.calls == []

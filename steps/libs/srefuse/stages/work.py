@@ -1,28 +1,19 @@
 """A work folder: its configuration, plan, data directories and the artifacts of its nodes."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from functools import cached_property
 from pathlib import Path
-from typing import Any, TypeVar
 
-import msgspec
-
-from srefuse.corpus.stamps import digest_of
+from srefuse.engine.archives import Archive
+from srefuse.engine.artifacts import Artifact, damaged_unless
+from srefuse.engine.folder import Folder
+from srefuse.engine.plan import SOURCES, Node, side_information
 from srefuse.errors import InputError, unknown
 from srefuse.files.ctm import read_ctm
 from srefuse.files.datadir import DataDir
 from srefuse.files.models import load_model
-from srefuse.recipe.archives import Archive
-from srefuse.recipe.artifacts import Artifact, damaged_unless
-from srefuse.recipe.config import Config, read_toml
-from srefuse.recipe.digests import LIBRARY
-from srefuse.recipe.jobs import Jobs
-from srefuse.recipe.plan import SOURCES, Node, Plan, make_plan, side_information
-from srefuse.recipe.sides import AUGMENTED, CUTS, StoredSide, origin_of
-from srefuse.recipe.store import Store
-from srefuse.recipe.user_files import external_files, is_external, user_files
-
-A = TypeVar("A", bound=Artifact)
+from srefuse.stages.sides import AUGMENTED, CUTS, StoredSide, origin_of
+from srefuse.stages.user_files import external_files, is_external, user_files
 
 STEP_OF_SECTION = {
     "features": "steps/make_features.py",
@@ -37,47 +28,10 @@ AUDIO_TABLES = ("reco2stamp", "reco2channel", "segments", "utt2augment")
 LABEL_TABLES = ("utt2spk", "spk2gender", "utt2handset")
 
 
-def find_recipe() -> Path:
-    """The folder of run.sh: the checkout that holds this library, or the copy inside an installed package."""
-    packaged = LIBRARY / "recipe_files"
-    return packaged if packaged.is_dir() else LIBRARY.parents[2]
-
-
-class Work:
-    def __init__(self, path: Path, *, jobs: int = 1, launcher: str = "", force: bool = False) -> None:
-        self.path, self.force = path.resolve(), force
-        self.recipe = find_recipe()
-        self.store = Store(self.path)
-        self.jobs = Jobs(self.path, jobs, launcher)
-        self._data: dict[str, DataDir] = {}
-        self._digests: dict[Path, str] = {}
-        self._artifacts: dict[Path, Any] = {}
-
+class Work(Folder):
     @cached_property
-    def config(self) -> Config:
-        if not (self.path / "config.toml").is_file():
-            raise InputError(f"{self.path} is not a work folder: it has no config.toml. ./run.sh makes one")
-        return read_toml(self.path / "config.toml")
-
-    @cached_property
-    def plan(self) -> Plan:
-        sources = sorted(path for folder in ("kinds", "backends") for path in (LIBRARY / folder).glob("*.py"))
-        key = digest_of([self.config, [self.digest(path) for path in [*sources, LIBRARY / "recipe" / "plan.py"]]])
-        if (cached := self.store.read("plan")).get("key") == key:
-            return msgspec.convert(cached["nodes"], Plan)
-        plan = make_plan(self.config, read_toml(self.recipe / "conf" / "default.toml"))
-        self.store.write("plan", {"key": key, "nodes": msgspec.to_builtins(plan)})
-        return plan
-
-    @cached_property
-    def lenders(self) -> list[Store]:
-        return [Store((self.path / folder).resolve()) for folder in self.config["reuse"]]
-
-    def digest(self, path: Path) -> str:
-        """Of an input that the running step does not change."""
-        if path not in self._digests:
-            self._digests[path] = self.store.digest(path)
-        return self._digests[path]
+    def _data(self) -> dict[str, DataDir]:
+        return {}
 
     def data(self, name: str) -> DataDir:
         if name not in self._data:
@@ -147,12 +101,6 @@ class Work:
         labels = data.speaker[utterance], data.gender[utterance], data.handset.get(utterance, "")
         return StoredSide(data.path, utterance, *labels)
 
-    def once(self, path: Path, make: Callable[[Path], A]) -> A:
-        """The one Artifact of a path, so that what is known of it is found out once."""
-        if path not in self._artifacts:
-            self._artifacts[path] = make(path)
-        return self._artifacts[path]
-
     def model(self, name: str) -> Artifact:
         def make(path: Path) -> Artifact:
             node = self.plan[name]
@@ -163,7 +111,7 @@ class Work:
                 inputs += [self.data(set_name).path / table for table in LABEL_TABLES]
                 inputs += self.inputs([*node.streams, *node.training_streams], set_name)
             inputs += user_files(node)
-            step, code = STEP_OF_SECTION[node.section], [node.module, "recipe.training", "recipe.sides"]
+            step, code = STEP_OF_SECTION[node.section], [node.module, "stages.training", "stages.sides"]
             return Artifact(self, path, node.stage, step, node.settings, code, inputs, damaged_unless(load_model))
 
         folder = f"systems/{name}/model" if self.plan[name].section == "systems" else f"models/{name}"
@@ -179,7 +127,7 @@ class Work:
             inputs = [*self.models_of(node).values(), *self.inputs(node.streams, set_name), data.path / "utt2spk"]
             inputs += external_files(node, set_name) if is_external(node) else user_files(node)
             settings = [node.settings, self.compresses(node)]
-            code = [node.module, "recipe.extraction", "recipe.sides", "recipe.user_files"]
+            code = [node.module, "stages.extraction", "stages.sides", "stages.user_files"]
             step = STEP_OF_SECTION[node.section]
             return Archive(self, path, node.stage, step, settings, code, inputs, keys=lambda: data.utterances)
 
@@ -191,7 +139,7 @@ class Work:
     def words(self, set_name: str) -> Artifact:
         def make(path: Path) -> Artifact:
             inputs = [path.with_name(table) for table in ("corpus.ctm", "text", "utt2dur", *AUDIO_TABLES)]
-            settings, code = self.config["words"], ["recipe.transcription"]
+            settings, code = self.config["words"], ["stages.transcription"]
             inputs += sorted(file for file in Path(settings["model"]).glob("*") if file.is_file())
             return Artifact(self, path, 2, "steps/transcribe.py", settings, code, inputs, read_ctm)
 

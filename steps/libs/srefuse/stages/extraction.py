@@ -13,16 +13,16 @@ import numpy as np
 
 from srefuse.arrays import Array, Model
 from srefuse.corpus.stamps import digest_of
+from srefuse.engine.archives import Archive, shard_writer
+from srefuse.engine.artifacts import Artifact
+from srefuse.engine.plan import Node
+from srefuse.engine.tasks import Task, batches
 from srefuse.errors import InputError
 from srefuse.kinds.base import Side
-from srefuse.recipe.archives import Archive, shard_writer
-from srefuse.recipe.artifacts import Artifact
-from srefuse.recipe.plan import Node
-from srefuse.recipe.sides import ComputedSide, StoredSide, stored_model
-from srefuse.recipe.tasks import Task, batches
-from srefuse.recipe.training import train
-from srefuse.recipe.user_files import external_reader, is_external
-from srefuse.recipe.work import Work
+from srefuse.stages.sides import ComputedSide, StoredSide, stored_model
+from srefuse.stages.training import train
+from srefuse.stages.user_files import external_reader, is_external
+from srefuse.stages.work import Work
 
 SHARD_SECONDS = 1800  # of audio
 MIN_SHARDS = 8

@@ -9,9 +9,9 @@ from typing import Any
 import numpy as np
 
 from srefuse.arrays import Array, Vector
+from srefuse.engine.artifacts import Artifact, DamagedError
 from srefuse.errors import InputError
-from srefuse.recipe.artifacts import Artifact, DamagedError
-from srefuse.recipe.work import Work
+from srefuse.stages.work import Work
 
 
 @dataclass

@@ -4,10 +4,10 @@ from typing import Any
 
 import msgspec
 
+from srefuse.engine.config import Config, checking, split_names, with_likeness
 from srefuse.errors import InputError, unknown
 from srefuse.fusion.base import Combiner
 from srefuse.fusion.registry import combiner, combiner_class
-from srefuse.recipe.config import Config, checking, split_names, with_likeness
 
 
 class FusionTable(msgspec.Struct, frozen=True, kw_only=True):

@@ -8,8 +8,8 @@ from pathlib import Path
 from typing import Any
 
 from srefuse.corpus.stamps import digest_of
+from srefuse.engine.digests import file_digest, sliced_digests
 from srefuse.files.atomic import write_text
-from srefuse.recipe.digests import file_digest, sliced_digests
 
 SMALL_FILE = 1 << 16  # quicker to hash again than to look up
 

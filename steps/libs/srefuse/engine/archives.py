@@ -14,10 +14,10 @@ import numpy as np
 
 from srefuse.arrays import Array
 from srefuse.corpus.stamps import digest_of
+from srefuse.engine.artifacts import Artifact, DamagedError
 from srefuse.errors import InputError
 from srefuse.files import archive
 from srefuse.files.atomic import write_text
-from srefuse.recipe.artifacts import Artifact, DamagedError
 
 DAMAGED_SLICES = 2  # one stretch may straddle two
 

@@ -18,7 +18,7 @@ import soxr
 
 from srefuse.arrays import RATE, Vector
 from srefuse.errors import InputError, unknown
-from srefuse.files import _espeak_worker
+from srefuse.speech import _espeak_worker
 
 Timed = tuple[float, float, str]  # start and duration in seconds, and a word or phoneme
 

@@ -9,15 +9,15 @@ from typing import Any
 
 from srefuse.backends._subsystem import Subsystem
 from srefuse.backends.base import Enrolment
+from srefuse.engine.archives import Archive, shard_writer
+from srefuse.engine.artifacts import Artifact
+from srefuse.engine.plan import Node
+from srefuse.engine.tasks import Task, batches
 from srefuse.errors import InputError
-from srefuse.recipe.archives import Archive, shard_writer
-from srefuse.recipe.artifacts import Artifact
-from srefuse.recipe.derived_sets import protocol_artifact, read_protocol
-from srefuse.recipe.plan import Node
-from srefuse.recipe.sides import StoredSide, stored_model
-from srefuse.recipe.tasks import Task, batches
-from srefuse.recipe.user_files import user_files
-from srefuse.recipe.work import Work
+from srefuse.stages.derived_sets import protocol_artifact, read_protocol
+from srefuse.stages.sides import StoredSide, stored_model
+from srefuse.stages.user_files import user_files
+from srefuse.stages.work import Work
 
 COHORT = "cohort"
 SHARD_SIDES = 256
@@ -93,7 +93,7 @@ def enrolled(work: Work, node: Node, set_name: str, kind: str) -> Archive:
             inputs.append(work.data(name).path / "spk2gender")
         if set_name != COHORT:
             inputs.append(work.data(set_name).path / "enroll" / kind)
-        code = [node.module, "recipe.enrolment"]
+        code = [node.module, "stages.enrolment"]
         return Archive(
             work, path, node.stage, "steps/enroll.py", [node.settings, kind], code, inputs, is_replaceable=False
         )

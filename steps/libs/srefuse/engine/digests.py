@@ -15,7 +15,7 @@ LIBRARY = Path(__file__).resolve().parents[1]
 IMPORT = re.compile(r"^ *(?:from|import) (srefuse\b[\w.]*|\.[\w.]*)(?: import (\([^)]*\)|.*))?", re.MULTILINE)
 SLICES = 16
 # What these do cannot change an artifact's content, so an import of them is not followed.
-PLUMBING = ("recipe.", "errors", "options", "files.atomic", "files.problems")
+PLUMBING = ("engine.", "stages.", "errors", "options", "files.atomic", "files.problems")
 
 
 def file_digest(path: Path) -> str:

@@ -4,9 +4,9 @@ from collections.abc import Callable
 from pathlib import Path
 
 from srefuse.arrays import Array
+from srefuse.engine.plan import Node
 from srefuse.errors import InputError
-from srefuse.recipe.plan import Node
-from srefuse.recipe.sides import CUT_SUFFIX, CUTS, ComputedSide, StoredSide, scp_entries
+from srefuse.stages.sides import CUT_SUFFIX, CUTS, ComputedSide, StoredSide, scp_entries
 
 
 def user_files(node: Node) -> list[Path]:

@@ -7,16 +7,14 @@ from contextlib import contextmanager
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from srefuse.corpus.stamps import digest_of
+from srefuse.engine.digests import code_digest, sliced_digests
+from srefuse.engine.folder import Folder
+from srefuse.engine.store import Store
 from srefuse.errors import InputError
 from srefuse.files.atomic import link_or_copy, replacing
-from srefuse.recipe.digests import code_digest, sliced_digests
-from srefuse.recipe.store import Store
-
-if TYPE_CHECKING:
-    from srefuse.recipe.work import Work
 
 FORMAT_VERSION = 1
 
@@ -32,7 +30,7 @@ class Artifact:
     A file that the recipe did not write is the user's: if `check` accepts it, it is used and counts as up to date.
     """
 
-    work: "Work"
+    work: Folder
     path: Path
     stage: int
     step: str  # such as "steps/score.py"

@@ -8,14 +8,15 @@ from pathlib import Path
 
 import tomli_w
 
+from srefuse.engine.config import Config, apply_layer, find_preset, load_config, parse_assignment, read_toml, select
+from srefuse.engine.folder import find_recipe
+from srefuse.engine.lock import lock_work
+from srefuse.engine.plan import Node
+from srefuse.engine.tasks import use_one_thread
 from srefuse.errors import InputError
 from srefuse.files.atomic import write_text
 from srefuse.options import Parser, positive_integer
-from srefuse.recipe.config import Config, apply_layer, find_preset, load_config, parse_assignment, read_toml, select
-from srefuse.recipe.lock import lock_work
-from srefuse.recipe.plan import Node
-from srefuse.recipe.tasks import use_one_thread
-from srefuse.recipe.work import Work, find_recipe
+from srefuse.stages.work import Work
 
 STAGE_OF_FAMILY = {"gmm": 5, "vector": 6}
 

@@ -1,0 +1,1 @@
+"""Configuration, the plan, artifacts and their fingerprints, jobs and the lock."""

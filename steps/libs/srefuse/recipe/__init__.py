@@ -1,1 +1,0 @@
-"""What the steps share: configuration, artifacts and jobs."""

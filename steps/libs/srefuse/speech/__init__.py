@@ -1,0 +1,1 @@
+"""Outside speech engines: the recogniser, espeak-ng and speaker networks."""

@@ -1,0 +1,1 @@
+"""What each stage does. The scripts in steps/ call these modules."""
