@@ -124,3 +124,28 @@ def test_mistakes_are_named_and_nothing_is_written(folder, line, message):
     with pytest.raises(InputError, match=message):
         run(fuse, line)
     assert not (folder / "new").exists()
+
+
+@pytest.mark.parametrize(
+    "line",
+    [
+        "train --method logistic --trials key --out a.txt b.txt",
+        "train --method logistic --trials key --out post.ark a.txt b.txt",
+        "apply model --out a.txt b.txt b.txt",
+        "apply model --out a.eval b.txt b.txt",
+        "apply model --out key a.txt b.txt",
+        "apply model --out post.ark a.txt b.txt",
+    ],
+)
+def test_an_output_replaces_another_sort_of_file_only_by_force(folder, line):
+    for _ in range(2):  # an earlier output gives way
+        run(fuse, "train --method logistic --trials key --out model a.txt b.txt")
+        run(fuse, "apply model --out fused a.txt b.txt")
+    (folder / "a.eval").write_bytes((folder / "fused").read_bytes())
+    out = folder / line.partition("--out ")[2].split()[0]
+    before = out.read_bytes()
+    with pytest.raises(InputError, match="--force"):
+        run(fuse, line)
+    assert out.read_bytes() == before
+    run(fuse, f"{line} --force")
+    assert out.read_bytes() != before

@@ -274,7 +274,7 @@ def test_misuse_is_named(call, message):
 
 @pytest.mark.parametrize(
     ("header", "message"),
-    [({}, "not a combiner"), ({"fuser_version": 2}, "upgrade"), ({"fuser_version": 1}, "damaged")],
+    [({}, "not a combiner"), ({"fuser_version": 3}, "upgrade"), ({"fuser_version": 1}, "damaged")],
 )
 def test_other_model_files_are_refused(tmp_path, header, message):
     save_model(tmp_path / "model", {}, **header)

@@ -216,6 +216,9 @@ def test_a_damaged_calibration_is_made_again(folder):
         ("fusion.vote.classes=gender", "no use for gender"),
         ("fusion.vote.hard=3", "Expected `bool`"),
         ("fusion.class_dependent.classes=", "needs classes"),
+        ("fusion.vote.systems=ivector_plda", "none of its systems"),
+        ("fusion.vote.fallback=ivector_plda", "none of its fallback's systems"),
+        ("fusion.vote.fallback=gmm_mfc", "did you mean 'gmm_mfcc'"),
     ],
 )
 def test_mistakes_in_a_table_are_named(setting, message):

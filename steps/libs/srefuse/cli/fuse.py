@@ -7,7 +7,6 @@ Each takes --help. Give the systems in the same order to both.
 """
 
 import argparse
-import re
 import sys
 import tomllib
 from collections.abc import Mapping, Sequence
@@ -17,12 +16,14 @@ from typing import Any
 import numpy as np
 
 from srefuse.arrays import Matrix, Vector
+from srefuse.cli._fuse_files import check_fused_output, check_fuser_output, check_order
 from srefuse.cli._trials import add_key_options, add_score_options, enrolments, key_speakers, read_for_key
 from srefuse.errors import InputError, unknown
 from srefuse.files.scores import Trials, read_key, read_scores, write_scores
 from srefuse.files.tables import clean_id
 from srefuse.fusion import Combiner, LinearCombiner, combiner, load_fuser, methods, save_fuser
-from srefuse.fusion.classes import model_mean, side_matrix, trial_classes, trial_quality
+from srefuse.fusion.classes import model_mean, side_matrix
+from srefuse.fusion.side_information import SideInformation
 from srefuse.numerics.metrics import eer
 from srefuse.options import Parser
 
@@ -43,7 +44,9 @@ def add_shared_options(parser: Parser, out: str) -> None:
     parser.add_argument("--side-info", type=Path, metavar="SCP", help="each utterance's cluster posteriors, ark or scp")
     parser.add_argument("--model-side-info", type=Path, metavar="SCP", help="other posteriors for the enrolment sides")
     parser.add_argument("--quality", type=Path, metavar="SCP", help="each utterance's quality measures, ark or scp")
+    parser.add_argument("--familiarity", type=Path, metavar="SCP", help="from 0 to 1, for a combiner with a fallback")
     parser.add_argument("--out", type=Path, required=True, metavar=out)
+    parser.add_argument("--force", action="store_true", help="replace an --out that this command did not write")
 
 
 def train(arguments: list[str]) -> None:
@@ -56,6 +59,7 @@ def train(arguments: list[str]) -> None:
     options = parser.parse(arguments)
     fuser = combiner(options.method, **dict(map(setting, options.set)))
     check_options(options, options.method, fuser)
+    check_fuser_output(options)
 
     key = read_key(options.trials)
     scores = np.empty((len(key), len(options.scores)))
@@ -83,7 +87,8 @@ def apply(arguments: list[str]) -> None:
     options = parser.parse(arguments)
     fuser = load_fuser(options.model)
     check_options(options, str(options.model), fuser)
-    check_systems(options.model, fuser.systems_, [str(path) for path in options.scores])
+    check_fused_output(options, fuser.systems_)
+    check_order(options.model, fuser.systems_, [str(path) for path in options.scores])
 
     trials = read_scores(options.scores[0])
     scores = np.empty((len(trials), len(options.scores)))
@@ -109,54 +114,43 @@ def setting(text: str) -> tuple[str, Any]:
 def check_options(options: argparse.Namespace, name: str, fuser: Combiner) -> None:
     if fuser.uses_classes and not options.side_info and not (fuser.uses_quality and options.quality):
         raise InputError(f"{name} needs the sides' cluster posteriors: give --side-info, and --enroll for the models")
-    for option, is_used in (("side_info", fuser.uses_classes), ("quality", fuser.uses_quality)):
+    if fuser.fallback and not options.familiarity:
+        raise InputError(f"{name} has a fallback: give each utterance's --familiarity")
+    uses = {"side_info": fuser.uses_classes, "quality": fuser.uses_quality, "familiarity": bool(fuser.fallback)}
+    for option, is_used in uses.items():
         if getattr(options, option) and not is_used:
             print(f"note: {name} has no use for --{option.replace('_', '-')}", file=sys.stderr)
-    if options.out.exists():
-        inputs = [path for option, path in vars(options).items() if isinstance(path, Path) and option != "out"]
-        if any(options.out.samefile(path) for path in (*inputs, *options.scores)):
-            raise InputError(f"--out {options.out} is also an input; choose another name")
-        if not options.out.is_file():
-            raise InputError(f"--out {options.out} is not a file")
-
-
-def check_systems(model: Path, trained: Sequence[str], given: Sequence[str]) -> None:
-    """Files are matched by position. Names that tell them apart can show that two were swapped."""
-
-    def own_words(paths: Sequence[str]) -> list[list[str]]:
-        words = [re.split(r"[\W_]+", path) for path in paths]
-        return [[word for word in own if not all(word in other for other in words)] for own in words]
-
-    order = f"{model} was trained on {len(trained)} score files, in this order: {' '.join(trained)}"
-    if len(given) != len(trained):
-        raise InputError(f"{order}; {len(given)} are given")
-    before, now = own_words(trained), own_words(given)
-    if before != now and sorted(before) == sorted(now):
-        raise InputError(f"{order}; the same names are given in another order")
 
 
 def side_information(trials: Trials, options: argparse.Namespace, fuser: Combiner, hard: bool) -> dict[str, Matrix]:
-    """The `classes` and `quality` of the trials, as far as they are given and used."""
-    enrolled = enrolments(options.enroll)
+    """The combiner's keyword arguments, from the files that are given and that it has a use for."""
 
-    def of_trials(model_path: Path, test_path: Path, are_posteriors: bool) -> tuple[Matrix, Matrix]:
-        vectors = {path: read_side_vectors(path, are_posteriors) for path in {model_path, test_path}}
-        models = []
-        for model in map(clean_id, trials.models.dictionary.to_pylist()):
-            if model not in enrolled and model not in vectors[model_path]:
-                where = f"in neither {options.enroll} nor" if options.enroll else "not, without --enroll, in"
-                raise InputError(f"model '{model}' is {where} {model_path}")
-            models.append(model_mean(look_up(model_path, vectors[model_path], enrolled.get(model, [model]))))
-        tests = look_up(test_path, vectors[test_path], [clean_id(n) for n in trials.tests.dictionary.to_pylist()])
-        return np.array(models)[trials.models.indices.to_numpy()], tests[trials.tests.indices.to_numpy()]
+    def named(path: Path | None, is_used: object) -> str:
+        return str(path) if path and is_used else ""
 
-    side = {}
-    if fuser.uses_classes and options.side_info:
-        posteriors = of_trials(options.model_side_info or options.side_info, options.side_info, True)
-        side["classes"] = trial_classes(*posteriors, hard=hard)
-    if fuser.uses_quality and options.quality:
-        side["quality"] = trial_quality(*of_trials(options.quality, options.quality, False))
-    return side
+    wanted = SideInformation(
+        classes=named(options.model_side_info or options.side_info, fuser.uses_classes and options.side_info),
+        test_classes=named(options.side_info, fuser.uses_classes),
+        hard=hard,
+        quality=named(options.quality, fuser.uses_quality),
+        familiarity=named(options.familiarity, fuser.fallback),
+    )
+    enrolled, models, tests = enrolments(options.enroll), {}, {}
+    for stream in wanted.streams:
+        path = Path(stream)
+        vectors = read_side_vectors(path, wanted.holds_posteriors(stream))
+        if stream in wanted.model_streams:
+            means = []
+            for model in map(clean_id, trials.models.dictionary.to_pylist()):
+                if model not in enrolled and model not in vectors:
+                    where = f"in neither {options.enroll} nor" if options.enroll else "not, without --enroll, in"
+                    raise InputError(f"model '{model}' is {where} {path}")
+                means.append(model_mean(look_up(path, vectors, enrolled.get(model, [model]))))
+            models[stream] = np.array(means)[trials.models.indices.to_numpy()]
+        if stream in wanted.test_streams:
+            names = [clean_id(name) for name in trials.tests.dictionary.to_pylist()]
+            tests[stream] = look_up(path, vectors, names)[trials.tests.indices.to_numpy()]
+    return wanted.of_trials(models, tests)
 
 
 def look_up(path: Path, vectors: Mapping[str, Vector], utterances: Sequence[str]) -> Matrix:

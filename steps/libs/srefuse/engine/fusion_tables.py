@@ -8,6 +8,9 @@ from srefuse.engine.config import Config, checking, split_names, with_likeness
 from srefuse.errors import InputError, unknown
 from srefuse.fusion.base import Combiner
 from srefuse.fusion.registry import combiner, combiner_class
+from srefuse.fusion.side_information import SideInformation
+
+FAMILIARITY = "familiarity"  # the stream that shares the ratio between a combiner and its fallback
 
 
 class FusionTable(msgspec.Struct, frozen=True, kw_only=True):
@@ -16,22 +19,34 @@ class FusionTable(msgspec.Struct, frozen=True, kw_only=True):
     classes: str = ""  # a stream of posteriors
     test_classes: str = ""  # another for the test side, which otherwise has `classes` too
     quality: str = ""  # a stream of quality measures
+    fallback: list[str] = []  # those of `systems` that score unfamiliar audio
     hard: bool
     split_dev: bool
     out_of_fold: bool
     settings: dict[str, Any]  # of the method
 
     @property
+    def side_information(self) -> SideInformation:
+        return SideInformation(
+            classes=self.classes,
+            test_classes=self.test_classes,
+            hard=self.hard,
+            quality=self.quality,
+            familiarity=FAMILIARITY if self.fallback else "",
+        )
+
+    @property
     def streams(self) -> list[str]:
-        return [name for name in dict.fromkeys([self.classes, self.test_classes, self.quality]) if name]
+        return self.side_information.streams
 
     def build(self) -> Combiner:
-        return combiner(self.method, **self.settings)
+        return combiner(self.method, **self.settings, fallback=[self.systems.index(name) for name in self.fallback])
 
 
 def fusion_table(config: Config, name: str) -> FusionTable:
     with checking(f"fusion.{name}"):
-        return _parse(config, config["defaults"]["fusion"] | with_likeness(config["fusion"], name))
+        table = _parse(config, config["defaults"]["fusion"] | with_likeness(config["fusion"], name))
+        return _within_run(config, name, table) if name in config["combiners"] else table
 
 
 def fusion_tables(config: Config) -> dict[str, FusionTable]:
@@ -45,16 +60,35 @@ def _parse(config: Config, written: Config) -> FusionTable:
     for key in written.keys() - own - set(method.__struct_fields__):
         raise unknown("setting", key, [*own, *method.__struct_fields__])
     fields = {key: value for key, value in written.items() if key in own}
-    if isinstance(fields["systems"], str):
-        fields["systems"] = split_names(fields["systems"])
+    for key in ("systems", "fallback"):
+        if isinstance(fields.get(key), str):
+            fields[key] = split_names(fields[key])
     settings = method().set_params(**{key: value for key, value in written.items() if key not in own}).get_params()
+    del settings["fallback"]  # the table names the systems, and `build` turns them into columns
     table = msgspec.convert(fields | {"settings": settings}, FusionTable)
 
-    for system in set(table.systems) - config["systems"].keys():
+    for system in {*table.systems, *table.fallback} - config["systems"].keys():
         raise unknown("subsystem", system, config["systems"])
     if (table.classes and not method.uses_classes) or (table.quality and not method.uses_quality):
         raise InputError(f"the method {table.method} has no use for {', '.join(table.streams)}")
     if not table.classes and (table.test_classes or (method.uses_classes and not table.quality)):
         raise InputError('it needs classes = "NAME", a stream of posteriors such as a [clusters] table')
-    systems = sorted(set(table.systems) & set(config["subsystems"]) or config["subsystems"])
-    return msgspec.structs.replace(table, systems=systems)
+    if table.systems and (outside := sorted(set(table.fallback) - set(table.systems))):
+        raise InputError(f"the fallback's {', '.join(outside)} must be among its systems too")
+    return table
+
+
+def _within_run(config: Config, name: str, table: FusionTable) -> FusionTable:
+    """The table with only the subsystems that the run has."""
+    systems = sorted(set(table.systems or config["subsystems"]) & set(config["subsystems"]))
+    fallback = sorted(set(table.fallback) & set(systems))
+    if not systems:
+        raise InputError(
+            f"the run has none of its systems ({', '.join(table.systems)}): add one, or add '{name}' to `without`"
+        )
+    if table.fallback and not fallback:
+        raise InputError(
+            f"the run has none of its fallback's systems ({', '.join(table.fallback)}): "
+            f"add one, or --set 'fusion.{name}.fallback=[]'"
+        )
+    return msgspec.structs.replace(table, systems=systems, fallback=fallback)

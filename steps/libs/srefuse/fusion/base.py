@@ -8,11 +8,14 @@ import numpy as np
 from srefuse.arrays import Mask, Matrix, Model, Vector
 from srefuse.errors import InputError, unknown
 from srefuse.fusion.calibration import Calibration, calibrate, costs_at
-from srefuse.fusion.regression import spread
+from srefuse.fusion.fallback import Fallback, train_fallback
+from srefuse.fusion.regression import deviations
+from srefuse.fusion.side_information import SideInformation
 from srefuse.numerics.metrics import NIST_COSTS, best_threshold, target_mask
 
 Prior = Annotated[float, msgspec.Meta(gt=0, lt=1)]
 Penalty = Annotated[float, msgspec.Meta(gt=0, le=1e9)]
+Column = Annotated[int, msgspec.Meta(ge=0)]
 QUALITY_LIMIT = 2.0  # standard deviations; audio unlike any in training must not move the offset without bound
 LARGEST = 1e30  # squares of squares must stay finite
 
@@ -30,12 +33,16 @@ class Combiner(msgspec.Struct, kw_only=True, dict=True, eq=False):
     """A subclass lists its settings as fields, and overrides `train` and `combine`.
 
     The public methods take `scores` (trials, systems), and these, which a combiner that has no use for ignores:
-    classes   (trials, classes) posteriors, as from `classes.trial_classes`
-    quality   (trials, measures), as from `classes.trial_quality`
-    speakers  (trials, 2), the model's speaker and the test's, to keep folds apart
+    classes      (trials, classes) posteriors
+    quality      (trials, measures)
+    familiarity  (trials,) from 0 to 1: the combiner's own share of the ratio, the rest being its fallback's
+    speakers     (trials, 2), the model's speaker and the test's, to keep folds apart
+
+    `SideInformation.of_trials` makes all but the last from the streams of the two sides.
     """
 
     prior: Prior = NIST_COSTS.effective_prior  # the share of the targets in the training weights
+    fallback: tuple[Column, ...] = ()  # the systems, counted from 0, that score unfamiliar audio alone
 
     uses_classes: ClassVar[bool] = False
     uses_quality: ClassVar[bool] = False
@@ -45,6 +52,7 @@ class Combiner(msgspec.Struct, kw_only=True, dict=True, eq=False):
         model_: Model = {}
         scaling_: Model = {}
         calibration_: Calibration = Calibration(1, 0, 0)
+        fallback_: Fallback | None = None
         systems_: list[str] = []
         notes_: dict[str, Any] = {}
 
@@ -63,33 +71,48 @@ class Combiner(msgspec.Struct, kw_only=True, dict=True, eq=False):
         classes: Matrix | None = None,
         quality: Matrix | None = None,
         speakers: Matrix | None = None,
+        familiarity: Vector | None = None,
     ) -> Self:
-        """Train, then `tune` on the same trials."""
+        """Train, then `tune` on the same trials. Every trial counts alike, whatever its familiarity."""
         self.set_params(**self.get_params())
         scores, is_target = _matrix("scores", scores), target_mask(is_target)
         if is_target.shape != scores.shape[:1] or (speakers is not None and np.shape(speakers) != (len(scores), 2)):
             raise InputError(f"each of the {len(scores)} trials needs one label and, if speakers are given, two")
+        if max(self.fallback, default=0) >= scores.shape[1]:
+            raise InputError(f"fallback = {list(self.fallback)}: the systems are 0 to {scores.shape[1] - 1}")
         shares, measures = self._side_information(len(scores), classes, quality)
         known = np.ma.masked_invalid(measures)
         quality_mean = known.mean(axis=0).filled(0)
         self.scaling_ = {
             "mean": scores.mean(axis=0),
-            "spread": spread(scores),
+            "spread": deviations(scores),
             "quality_mean": quality_mean,
-            "quality_spread": spread(np.where(np.isnan(measures), quality_mean, measures)),
+            "quality_spread": deviations(np.where(np.isnan(measures), quality_mean, measures)),
             "classes": np.array(shares.shape[1]),
         }
         self.systems_ = [f"system{number + 1}" for number in range(scores.shape[1])]
         inputs = self.inputs(scores, classes, quality)._replace(speakers=speakers)
         self.model_ = self.train(inputs, is_target)
-        self._tune(inputs, is_target)
-        return self
+        return self._tune_with_fallback(inputs, is_target)
 
     def tune(
-        self, scores: Matrix, is_target: Mask, classes: Matrix | None = None, quality: Matrix | None = None
+        self,
+        scores: Matrix,
+        is_target: Mask,
+        classes: Matrix | None = None,
+        quality: Matrix | None = None,
+        familiarity: Vector | None = None,
     ) -> Self:
-        """Set `calibration_`, with its threshold, on trials that need not be those of training."""
-        self._tune(self.inputs(scores, classes, quality), target_mask(is_target))
+        """Set `calibration_`, with its threshold, and any fallback on trials that need not be those of training."""
+        return self._tune_with_fallback(self.inputs(scores, classes, quality), target_mask(is_target))
+
+    def _tune_with_fallback(self, inputs: Inputs, is_target: Mask) -> Self:
+        self._tune(inputs, is_target)
+        self.fallback_ = None
+        if self.fallback:  # the two can only be mixed as ratios, which are then the combiner's own scale
+            own = self.calibration_
+            self.fallback_ = train_fallback(inputs.scores, is_target, self.fallback, self.prior, own)
+            self.calibration_ = Calibration(1.0, 0.0, own.scale * own.threshold + own.offset)
         return self
 
     def _tune(self, inputs: Inputs, is_target: Mask) -> None:
@@ -99,19 +122,41 @@ class Combiner(msgspec.Struct, kw_only=True, dict=True, eq=False):
         else:
             self.calibration_ = calibrate(fused, is_target, self.prior)
 
-    def decision_function(self, scores: Matrix, classes: Matrix | None = None, quality: Matrix | None = None) -> Vector:
-        """The fused scores, on the combiner's own scale."""
+    def decision_function(
+        self,
+        scores: Matrix,
+        classes: Matrix | None = None,
+        quality: Matrix | None = None,
+        familiarity: Vector | None = None,
+    ) -> Vector:
+        """The fused scores, on the combiner's own scale. With a fallback they are log-likelihood ratios."""
         inputs = self.inputs(scores, classes, quality)  # first, as it names the fault of an untrained combiner
-        return self.combine(self.model_, inputs)
+        fused = self.combine(self.model_, inputs)
+        return self.fallback_.llr(fused, inputs.scores, familiarity) if self.fallback_ else fused
 
-    def llr(self, scores: Matrix, classes: Matrix | None = None, quality: Matrix | None = None) -> Vector:
-        """The fused scores as natural log-likelihood ratios."""
-        fused = self.decision_function(scores, classes, quality)
+    def llr(self, scores: Matrix, *side: Matrix | None, **named: Matrix | None) -> Vector:
+        """The fused scores as natural log-likelihood ratios. The arguments are those of `decision_function`."""
+        fused = self.decision_function(scores, *side, **named)
         return self.calibration_.llr(fused)
 
-    def predict(self, scores: Matrix, classes: Matrix | None = None, quality: Matrix | None = None) -> Mask:
-        """True to accept."""
-        return self.decision_function(scores, classes, quality) >= self.threshold_
+    def predict(self, scores: Matrix, *side: Matrix | None, **named: Matrix | None) -> Mask:
+        """True to accept. The arguments are those of `decision_function`."""
+        return self.decision_function(scores, *side, **named) >= self.threshold_
+
+    @property
+    def side_information_(self) -> SideInformation:
+        """The streams that a stored combiner of the recipe reads, as its notes name them."""
+        return msgspec.convert(self.notes_, SideInformation)
+
+    @property
+    def weighted_systems_(self) -> list[str]:
+        """Those of `systems_` whose scores can change the ratio. Any number may stand in for the others' scores."""
+        return self.systems_
+
+    @property
+    def fallback_systems_(self) -> list[str]:
+        """Those of `systems_` that score unfamiliar audio; none if there is no fallback, or none has any weight."""
+        return [self.systems_[column] for column in self.fallback if self.fallback_ and self.fallback_.weights[column]]
 
     @property
     def threshold_(self) -> float:
@@ -191,14 +236,28 @@ class LinearCombiner(Combiner, kw_only=True):
             outputs += inputs.quality @ rows[:, systems:-1].T
         return np.einsum("tc,tc->t", outputs, shares)
 
-    def parts(self, scores: Matrix, classes: Matrix | None = None, quality: Matrix | None = None) -> Matrix:
+    def parts(
+        self,
+        scores: Matrix,
+        classes: Matrix | None = None,
+        quality: Matrix | None = None,
+        familiarity: Vector | None = None,
+    ) -> Matrix:
         """What each system adds to `llr`, (trials, systems); a system's mean training score adds nothing.
 
         The rest of the ratio is the offset, which holds the effect of the classes and quality measures.
         """
         inputs = self.inputs(scores, classes, quality)
         rows, shares = _mixture(self.model_, inputs)
-        return self.calibration_.scale * inputs.scores * (shares @ rows[:, : inputs.scores.shape[1]])
+        weights = shares @ rows[:, : inputs.scores.shape[1]]
+        weights = self.fallback_.mixed_weights(weights, familiarity) if self.fallback_ else weights
+        return self.calibration_.scale * inputs.scores * weights
+
+    @property
+    def weighted_systems_(self) -> list[str]:
+        has_weight = self.class_weights_.any(axis=0) | (self.shared_weights_ != 0)
+        named = zip(self.systems_, has_weight, strict=True)
+        return [system for system, is_used in named if is_used or system in self.fallback_systems_]
 
     @property
     def shared_weights_(self) -> Vector:

@@ -12,8 +12,9 @@ from srefuse.files.models import load_model_and_header, save_model
 from srefuse.fusion import combiners
 from srefuse.fusion.base import Combiner
 from srefuse.fusion.calibration import Calibration
+from srefuse.fusion.fallback import Fallback
 
-FUSER_VERSION = 1
+FUSER_VERSION = 2  # version 1 is the same without a fallback
 
 
 def methods() -> list[str]:
@@ -46,6 +47,8 @@ def save_fuser(path: Path | str, fuser: Combiner, **notes: Any) -> None:
         **{f"scaling.{name}": array for name, array in fuser.scaling_.items()},
         "calibration": np.array(fuser.calibration_),
     }
+    if fuser.fallback_:
+        arrays |= {f"fallback.{name}": np.array(value) for name, value in fuser.fallback_._asdict().items()}
     header = {"method": method, "settings": fuser.get_params(), "systems": fuser.systems_, "notes": notes}
     save_model(Path(path), arrays, fuser_version=FUSER_VERSION, **header)
 
@@ -55,15 +58,16 @@ def load_fuser(path: Path | str) -> Combiner:
     arrays, header = load_model_and_header(Path(path))
     if "fuser_version" not in header:
         raise InputError(f"{path} is a srefuse model, but not a combiner")
-    if header["fuser_version"] != FUSER_VERSION:
+    if header["fuser_version"] not in range(1, FUSER_VERSION + 1):
         raise InputError(f"{path} has combiner format {header['fuser_version']}: upgrade srefuse to open it")
     try:
         fuser = combiner(header["method"], **header["settings"])
-        fuser.model_, fuser.scaling_ = (
+        fuser.model_, fuser.scaling_, fallback = (
             {name.removeprefix(prefix): array for name, array in arrays.items() if name.startswith(prefix)}
-            for prefix in ("model.", "scaling.")
+            for prefix in ("model.", "scaling.", "fallback.")
         )
         fuser.calibration_ = Calibration(*arrays["calibration"].tolist())
+        fuser.fallback_ = Fallback(**fallback) if fuser.fallback else None
         fuser.systems_, fuser.notes_ = header["systems"], header["notes"]
     except (KeyError, TypeError, InputError) as error:
         raise InputError(f"{path} is damaged, or needs a combiner that is not here: {error}") from error

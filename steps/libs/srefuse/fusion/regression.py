@@ -16,7 +16,7 @@ def log_odds(prior: float) -> float:
     return math.log(prior / (1 - prior))
 
 
-def spread(values: Matrix) -> Vector:
+def deviations(values: Matrix) -> Vector:
     """Each column's standard deviation; infinity for a constant one, so that dividing by it silences the column."""
     return np.where(np.ptp(values, axis=0) > 1e-12 * np.abs(values[0]) + 1e-100, values.std(axis=0), np.inf)
 
@@ -60,7 +60,7 @@ class Regression(NamedTuple):
     def recalibrated(self, coefficients: Vector) -> Vector:
         """The same direction, with the scale and offset that a strong penalty took from it."""
         outputs = self.design @ coefficients
-        deviation = spread(outputs)
+        deviation = deviations(outputs)
         line = self._replace(design=with_constant(outputs / deviation))
         scale, offset = line.fit(WEAK_PENALTY, 1, np.array([outputs.std(), 0]))
         return scale / deviation * coefficients + offset * np.eye(len(coefficients))[-1]

@@ -91,7 +91,7 @@ def score_artifact(work: Work, name: str, set_name: str, condition: str) -> Arti
 
 
 def fuser_of(work: Work, name: str, condition: str) -> Combiner:
-    """Its `notes_` hold the table's classes, test_classes, quality and hard, and whether dev was split."""
+    """The trained combiner. Its `notes_` name the streams that it reads, and say whether dev was split."""
     artifact = fuser_artifact(work, name, trained_on(work)[condition])
     artifact.require()
     return load_fuser(artifact.path)
@@ -145,7 +145,7 @@ def _train(dev: TrialList, name: str) -> None:
     except InputError as error:
         raise InputError(f"{name} on dev/{dev.condition}: {error}") from error
     fuser.systems_ = table.systems
-    notes = {key: getattr(table, key) for key in ("classes", "test_classes", "quality", "hard")}
+    notes = msgspec.to_builtins(table.side_information)
     with artifact.writing(time.process_time() - start) as temporary:
         save_fuser(temporary, fuser, is_split=is_split, **notes)
 

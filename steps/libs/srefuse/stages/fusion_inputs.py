@@ -9,7 +9,7 @@ from srefuse.engine.artifacts import Artifact
 from srefuse.engine.fusion_tables import FusionTable
 from srefuse.errors import InputError
 from srefuse.files.archive import read_entry
-from srefuse.fusion.classes import model_mean, side_matrix, trial_classes, trial_quality
+from srefuse.fusion.classes import model_mean, side_matrix
 from srefuse.numerics.speakers import deal
 from srefuse.stages.score_files import import_scores, trials_of
 from srefuse.stages.scoring import scores
@@ -18,7 +18,7 @@ from srefuse.stages.work import Work
 
 
 class TrialList:
-    """It keeps what it has read, so make one for a list and drop it when done."""
+    """One trial list of a scored set. It keeps what it has read, so drop it when done."""
 
     def __init__(self, work: Work, set_name: str, condition: str) -> None:
         self.work, self.set_name, self.condition = work, set_name, condition
@@ -54,15 +54,12 @@ class TrialList:
         return self.read(scores(self.work, self.work.plan[name], self.set_name, self.condition))
 
     def inputs(self, table: FusionTable) -> dict[str, Matrix]:
-        """The keyword arguments of a combiner's methods: scores and, if the table has them, classes and quality."""
-        inputs = {"scores": np.array([self.subsystem(name) for name in table.systems]).T}
-        if table.classes:
-            models, tests = self.sides(table.classes)
-            tests = self.sides(table.test_classes)[1] if table.test_classes else tests
-            inputs["classes"] = trial_classes(models, tests, table.hard)
-        if table.quality:
-            inputs["quality"] = trial_quality(*self.sides(table.quality, are_posteriors=False))
-        return inputs
+        """The keyword arguments of a combiner's methods: the scores, and whatever side information it reads."""
+        wanted, models, tests = table.side_information, {}, {}
+        for stream in wanted.streams:
+            models[stream], tests[stream] = self.sides(stream, wanted.holds_posteriors(stream))
+        scores = np.array([self.subsystem(name) for name in table.systems]).T
+        return {"scores": scores, **wanted.of_trials(models, tests)}
 
     def sides(self, stream: str, are_posteriors: bool = True) -> tuple[Matrix, Matrix]:
         """A stream's (trials, values) for the models and for the tests; NaN where a side gave no evidence."""

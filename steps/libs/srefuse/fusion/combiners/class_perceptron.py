@@ -4,7 +4,7 @@ from srefuse.arrays import Mask, Model
 from srefuse.fusion.base import Inputs, Penalty
 from srefuse.fusion.combiners.class_dependent import ClassDependent
 from srefuse.fusion.combiners.perceptron import Perceptron
-from srefuse.fusion.regression import spread
+from srefuse.fusion.regression import deviations
 
 
 class ClassPerceptron(ClassDependent, kw_only=True):
@@ -20,9 +20,9 @@ class ClassPerceptron(ClassDependent, kw_only=True):
     def _tune(self, inputs: Inputs, is_target: Mask) -> None:
         def halved(model: Model) -> Model:
             outputs = self.combine(model, inputs)
-            scaled = {name: rows / (2 * spread(outputs)) for name, rows in model.items()}
+            scaled = {name: rows / (2 * deviations(outputs)) for name, rows in model.items()}
             for rows in scaled.values():
-                rows[..., -1] -= outputs.mean() / (2 * spread(outputs))
+                rows[..., -1] -= outputs.mean() / (2 * deviations(outputs))
             return scaled
 
         perceptron = halved({"shared": self.model_["perceptron"]})["shared"]

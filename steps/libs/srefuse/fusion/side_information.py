@@ -1,0 +1,58 @@
+"""From what is known of sides to the keyword arguments of a combiner's methods.
+
+The recipe, `srefuse fuse` and the verifier all go through `SideInformation.of_trials`.
+"""
+
+from collections.abc import Mapping
+
+import msgspec
+import numpy as np
+
+from srefuse.arrays import Matrix
+from srefuse.fusion.classes import trial_classes, trial_quality
+
+
+class SideInformation(msgspec.Struct, frozen=True, kw_only=True):
+    """The streams that a combiner reads beside the scores. An empty name means that it reads none of that sort."""
+
+    classes: str = ""  # cluster posteriors
+    test_classes: str = ""  # other posteriors for the test side, which otherwise has `classes` too
+    hard: bool = False  # give each side to its likeliest cluster alone
+    quality: str = ""  # quality measures
+    familiarity: str = ""  # its first value is 1 for audio like the training's, and falls to 0 for unlike audio
+
+    @property
+    def model_streams(self) -> list[str]:
+        return _distinct(self.classes, self.quality, self.familiarity)
+
+    @property
+    def test_streams(self) -> list[str]:
+        return _distinct(self.test_classes or self.classes, self.quality, self.familiarity)
+
+    @property
+    def streams(self) -> list[str]:
+        return _distinct(*self.model_streams, *self.test_streams)
+
+    def holds_posteriors(self, stream: str) -> bool:
+        return stream in (self.classes, self.test_classes)
+
+    def of_trials(self, models: Mapping[str, Matrix], tests: Mapping[str, Matrix]) -> dict[str, Matrix]:
+        """The keyword arguments, other than the scores, of `fit`, `llr`, `parts` and the rest.
+
+        models: each of `model_streams` as (trials, values), a row being the `model_mean` of an enrolment's sides.
+        tests: each of `test_streams` likewise. A row of NaNs stands for a side that gave no evidence.
+        """
+        arguments = {}
+        if self.classes:
+            tested = tests[self.test_classes or self.classes]
+            arguments["classes"] = trial_classes(models[self.classes], tested, self.hard)
+        if self.quality:
+            arguments["quality"] = trial_quality(models[self.quality], tests[self.quality])
+        if self.familiarity:
+            least = np.minimum(models[self.familiarity][:, 0], tests[self.familiarity][:, 0])
+            arguments["familiarity"] = np.nan_to_num(least)
+        return arguments
+
+
+def _distinct(*names: str) -> list[str]:
+    return [name for name in dict.fromkeys(names) if name]
