@@ -9,8 +9,8 @@ from srefuse.engine.folder import find_recipe
 from srefuse.engine.fusion_tables import fusion_tables
 from srefuse.engine.plan import SAFE_NAME, make_plan
 from srefuse.errors import InputError
+from srefuse.report import notes
 from srefuse.report.measures import WHOLE, protocol_files
-from srefuse.report.notes import demonstration_warning, few_speakers
 from srefuse.report.results import Place, Results, differences, figures
 from srefuse.report.settings import report_settings
 from srefuse.report.tables import Row, Table
@@ -89,11 +89,11 @@ def ablation_table(works: Mapping[str, Work]) -> Table:
 def ablation_text(table: Table, works: Mapping[str, Work]) -> str:
     blocks = [f"{', '.join(key)}\n{part.text()}" for key, part in table.groups().items()]
     remarks = ["Δ is the variant minus the base: below 0 is better. * marks a 95% interval that leaves out 0."]
-    remarks += [remark for name in works[BASE].scored_sets for remark in few_speakers(works[BASE], name)]
     trained = {name for work in works.values() for name, entry in tables_of(work).items() if not entry.out_of_fold}
     if flattered := sorted(trained & {row["system"] for row in table.rows}):
         remarks.append(f"On dev, {', '.join(flattered)} met the same trials in training, which favours larger fusions.")
-    return "\n\n".join([*blocks, "\n".join(filter(None, [*remarks, demonstration_warning(works[BASE])]))])
+    found = (caution for work in works.values() for name in work.scored_sets for caution in notes.cautions(work, name))
+    return notes.as_text(list(dict.fromkeys(found))) + "\n\n".join([*blocks, "\n".join(remarks)])
 
 
 def _compared(run: Results, base: Results, place: Place) -> Iterator[Row]:

@@ -11,8 +11,8 @@ from srefuse.errors import unknown
 from srefuse.report import classes, notes, timing
 from srefuse.report.contributions import contributions_table
 from srefuse.report.measures import TUNING_HALF, WHOLE, measure, metrics_of
-from srefuse.report.outputs import PAGE, RESULTS, SUMMARY
 from srefuse.report.page import Plot, Section, render
+from srefuse.report.paths import PAGE, RESULTS, SUMMARY
 from srefuse.report.published import published_tables
 from srefuse.report.results import Results, differences_table, figures, overview_table, results_tables, summary_text
 from srefuse.report.sides import silent_sides_table
@@ -32,16 +32,17 @@ def report_files(work: Work) -> dict[str, str]:
     made += [classes.table_1(results), classes.table_2(results), classes.significance_table(results)]
     made += [classes.weights_table(results), timing.cpu_table(work, results.focus.set), timing.stage_table(work)]
     tables = {table.name: table for table in [*made, silent_sides_table(work)]}
-    cautions = [*notes.cautions(results, len(tables["no_speech"].rows)), *classes.cautions(results)]
+    cautions = notes.cautions(work, results.focus.set) + [notes.optimism_of_dev(work)] * (results.focus.set == "dev")
+    remarks = [*notes.remarks(results, len(tables["no_speech"].rows)), *classes.cautions(results)]
 
     files = {f"submissions/{name}.txt": text for name, text in submitted.items()}
-    files[SUMMARY] = _summary(results, tables, cautions)
+    files[SUMMARY] = _summary(results, tables, cautions, remarks)
     items: list[Table | Plot] = [table for table in tables.values() if table.rows]
     if results.settings.page:
         tables["contributions"] = contributions_table(results)
         sections = _sections(results, tables)
         items += [item for section in sections for item in section.items] + [tables["contributions"]]
-        files[PAGE] = _page(results, sections, cautions)
+        files[PAGE] = _page(results, sections, cautions, remarks)
     texts = {file_of(item): item for item in items if isinstance(item, Plot) or item.rows}
     return files | {name: item.svg if isinstance(item, Plot) else item.tsv() for name, item in texts.items()}
 
@@ -84,7 +85,7 @@ def _sections(results: Results, tables: Mapping[str, Table]) -> list[Section]:
     return [entry for entry in sections if entry.items or entry.name == "data"]
 
 
-def _page(results: Results, sections: list[Section], cautions: list[str]) -> str:
+def _page(results: Results, sections: list[Section], cautions: list[str], remarks: list[str]) -> str:
     work, focus = results.work, results.focus
     measured = results.at[focus][results.reference]
     metrics = metrics_of(measured)
@@ -97,10 +98,10 @@ def _page(results: Results, sections: list[Section], cautions: list[str]) -> str
     return render(
         sections,
         subtitle=f"Corpus {corpus}: {sizes}" if corpus else sizes,
-        warning=notes.demonstration_warning(work),
         headline=Table("headline", title, [figures(measured) | {"cllr": metrics.cllr}]),
-        cautions=list(dict.fromkeys([notes.dev_caution(work), *cautions])),
-        system_cautions=notes.system_cautions(work),
+        cautions=cautions,
+        remarks=[remark for remark in (notes.optimism_of_dev(work), *remarks) if remark not in cautions],
+        system_remarks=notes.system_remarks(work),
         data_notes=notes.data_notes(work),
         configuration=tomli_w.dumps(work.config),
         file_of=file_of,
@@ -128,15 +129,15 @@ def _legend(results: Results) -> str:
     return f"{text}\nThe rows from {combiners[0]} to {combiners[-1]} combine the others." if combiners else text
 
 
-def _summary(results: Results, tables: Mapping[str, Table], cautions: list[str]) -> str:
+def _summary(results: Results, tables: Mapping[str, Table], cautions: list[str], remarks: list[str]) -> str:
     parts = dict.fromkeys(at.trials for at in results.at if at.set == results.focus.set and at.trials != TUNING_HALF)
     blocks = [summary_text(results, part) for part in sorted(parts, key=lambda part: part != WHOLE)]
-    blocks += [_legend(results)] if blocks else []
+    blocks[0] = notes.as_text(cautions) + blocks[0]  # the headline is that table's first row
+    blocks.append(_legend(results))
     for name in results.settings.printed:
         if name not in tables:
             raise unknown("table in report.printed", name, tables)
         if (table := tables[name]).rows:
             key = _first_shown(results, table)
             blocks.append(f"{table.title} {'(' + ', '.join(key) + ')' if key else ''}\n{table.groups()[key].text()}")
-    remarks = "\n".join(filter(None, [*cautions, notes.demonstration_warning(results.work)]))
-    return "\n\n".join(filter(None, [*blocks, remarks])) + "\n"
+    return "\n\n".join(filter(None, [*blocks, "\n".join(remarks)])) + "\n"

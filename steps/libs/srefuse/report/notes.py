@@ -1,15 +1,21 @@
-"""What a reader must know before trusting a figure."""
+"""What a reader must know before trusting a figure.
 
-from collections.abc import Iterator
+Cautions change how the headline figure should be read, and stand beside it. Remarks concern a part of the results.
+"""
 
+from collections.abc import Iterator, Sequence
+
+from srefuse.files.notes import cautions_among
 from srefuse.report.measures import TUNING_HALF, trial_lists
 from srefuse.report.results import Place, Results
+from srefuse.report.sides import ADAPT, unfamiliar_sides
 from srefuse.report.submissions import possible_submissions, wanted_submissions
 from srefuse.stages.fusers import tables_of, trained_on
 from srefuse.stages.work import Work
 
-DEMONSTRATION = "not accuracy"  # a corpus whose notes say so has that line shown above every result
+DEMONSTRATION = "not accuracy"  # a note that says so is a caution
 FEW_SPEAKERS = 10
+CLEAR_SHARE, CLEAR_COUNT = 0.1, 3  # of unfamiliar sides; a set that is like the training has about 2% by chance
 WORD_KIND = "srefuse.kinds.word_ngram"
 
 
@@ -18,11 +24,39 @@ def data_notes(work: Work) -> list[str]:
     return path.read_text("utf-8-sig", "replace").splitlines() if path.is_file() else []
 
 
-def demonstration_warning(work: Work) -> str:
-    return next((line for line in data_notes(work) if DEMONSTRATION in line), "")
+def cautions(work: Work, set_name: str) -> list[str]:
+    """Everything that changes how a set's figures should be read."""
+    notes = data_notes(work)
+    marked = cautions_among(notes)
+    found = [*(note for note in notes if DEMONSTRATION in note and not cautions_among([note])), *marked]
+    found += [*unfamiliar_audio(work, set_name), *few_speakers(work, set_name)]
+    return list(dict.fromkeys(found))
 
 
-def dev_caution(work: Work) -> str:
+def as_text(cautions: Sequence[str]) -> str:
+    """The lines to print above a table."""
+    return "".join(f"CAUTION: {caution}\n" for caution in cautions)
+
+
+def unfamiliar_audio(work: Work, set_name: str) -> Iterator[str]:
+    unfamiliar, sides = unfamiliar_sides(work, set_name)
+    if unfamiliar < max(CLEAR_COUNT, CLEAR_SHARE * sides):
+        return
+    finding = (
+        f"{unfamiliar / sides:.0%} of {set_name}'s sides ({unfamiliar:,} of {sides:,}) are unlike the training audio"
+    )
+    if set_name != "eval":
+        yield f"{finding}. The combiners and thresholds are trained on them, and may not hold for other audio."
+    elif work.has_set(ADAPT):
+        yield f"{finding}, so eval was adapted on the unlabelled recordings of {ADAPT}/."
+    else:
+        yield (
+            f"{finding}, so thresholds and actual DCF cannot be trusted there. Unlabelled recordings from the same "
+            f"place mend this: put them in the corpus as {ADAPT}/, or give them to `srefuse adapt`."
+        )
+
+
+def optimism_of_dev(work: Work) -> str:
     held_out = [name for name, table in tables_of(work).items() if table.out_of_fold]
     text = "Figures on dev are optimistic: the combiners and every calibration were trained on those trials."
     return text + f" The exceptions are {', '.join(held_out)}, scored out of fold." * bool(held_out)
@@ -33,7 +67,7 @@ def few_speakers(work: Work, set_name: str) -> Iterator[str]:
         yield f"{set_name} has only {speakers} speakers, too few for the intervals to be trusted."
 
 
-def system_cautions(work: Work) -> dict[str, str]:
+def system_remarks(work: Work) -> dict[str, str]:
     return {
         node.name: f"On read or prompted speech, {node.name} partly measures the book or prompt, not the speaker."
         for node in work.systems()
@@ -41,10 +75,8 @@ def system_cautions(work: Work) -> dict[str, str]:
     }
 
 
-def cautions(results: Results, silent_sides: int) -> Iterator[str]:
+def remarks(results: Results, silent_sides: int) -> Iterator[str]:
     work = results.work
-    if results.focus.set == "dev":
-        yield dev_caution(work)
     for set_name in work.scored_sets:
         if bare := [c for name, c in trial_lists(work) if name == set_name and Place(name, c) not in results.at]:
             yield f"No metrics for {', '.join(bare)} in {set_name}: they need both target and nontarget labels."
@@ -55,8 +87,7 @@ def cautions(results: Results, silent_sides: int) -> Iterator[str]:
     halved = {place.condition for place in results.at if place.trials == TUNING_HALF}
     if is_split and (whole := sorted(set(trained_on(work).values()) - halved)):
         yield f"dev has too few speakers to split in {', '.join(whole)}, so all of it both trains and tunes."
-    yield from few_speakers(work, results.focus.set)
-    yield from system_cautions(work).values()
+    yield from system_remarks(work).values()
     if silent_sides:
         yield f"{silent_sides} side(s) have no speech, and give no evidence: see report/no_speech.tsv."
     if missing := sorted(wanted_submissions(results).keys() - possible_submissions(results).keys()):

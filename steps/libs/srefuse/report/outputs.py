@@ -5,12 +5,12 @@ from pathlib import Path
 
 from srefuse.engine.artifacts import Artifact
 from srefuse.report.measures import STAGE, STEP, protocol_files, results_of_stage_9, system_names, trial_lists
-from srefuse.report.sides import quality_streams
+from srefuse.report.paths import PAGE, RESULTS, SUMMARY
+from srefuse.report.sides import ADAPT, side_streams
 from srefuse.stages.fusers import tables_of, trained_on_artifact
 from srefuse.stages.scoring import scores
 from srefuse.stages.work import Work
 
-RESULTS, PAGE, SUMMARY = "results.tsv", "report.html", "report/summary.txt"
 RECORD = "report"  # lists the files of the last report
 
 
@@ -50,10 +50,11 @@ def _output(work: Work, name: str, key: str) -> Artifact:
 def _fingerprint(work: Work) -> str:
     """Of the whole report. It is an error if an earlier stage is out of date."""
     inputs: list[Artifact | Path] = [Path(__file__).with_name("page.html"), work.path / "data" / "notes.txt"]
+    inputs.append(work.path / "data" / ADAPT / "utt2spk")
     for node in work.systems():  # first, so that the error names the earliest stage
         for place in trial_lists(work):
             scores(work, node, *place).require()
-    inputs += [trained_on_artifact(work), *quality_streams(work).values()]
+    inputs += [trained_on_artifact(work), *side_streams(work)]
     for place in trial_lists(work):
         inputs += [artifact for name in system_names(work) for artifact in results_of_stage_9(work, name, *place)]
         inputs += protocol_files(work, *place)

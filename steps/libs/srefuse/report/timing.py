@@ -6,7 +6,7 @@ from collections.abc import Iterable
 from srefuse.engine.artifacts import Artifact
 from srefuse.engine.plan import Node
 from srefuse.report.measures import measures_artifact, system_names, trial_lists
-from srefuse.report.sides import quality_streams
+from srefuse.report.sides import side_streams
 from srefuse.report.tables import Row, Table
 from srefuse.stages.enrolment import enrolled, is_imported
 from srefuse.stages.score_files import trials_of
@@ -40,7 +40,7 @@ def with_ancestors(artifacts: Iterable[Artifact]) -> set[Artifact]:
 def stage_table(work: Work) -> Table:
     last = [measures_artifact(work, name, *place) for name in system_names(work) for place in trial_lists(work)]
     seconds: dict[int, float] = defaultdict(float)
-    for artifact in with_ancestors([*last, *quality_streams(work).values()]):
+    for artifact in with_ancestors([*last, *side_streams(work)]):
         seconds[artifact.stage] += artifact.cpu_seconds
     rows = [{"stage": n, "makes": title, "cpu_seconds": seconds[n]} for n, title in STAGES.items() if n in seconds]
     note = "Each result counts what it cost when it was made. Stage 0 and the start of each program are not counted."

@@ -1,0 +1,53 @@
+"""Notes that stand beside the headline figure."""
+
+import kaldiio
+import numpy as np
+import pytest
+
+from srefuse.files.notes import caution
+from srefuse.files.tables import write_table
+from srefuse.report.outputs import summary
+
+ONE_LIST = ("conditions=1side-1side", "subsystems=snerf")
+
+
+def above_the_table(work):
+    return summary(work).partition("EER % and")[0].strip().splitlines()
+
+
+def with_familiarity(generated, unfamiliar):
+    """The settings of a run in which that many of eval's 144 sides are unfamiliar, and one more has no speech."""
+    for name in ("dev", "eval"):
+        sides = [line.split()[0] for line in (generated.data / name / "utt2spk").read_text().splitlines()]
+        values = {side: np.array([name == "dev" or n >= unfamiliar, 0], "f") for n, side in enumerate(sides)}
+        values[sides[-1]] = np.zeros(0, "f")
+        path = generated.folder / f"familiarity.{name}"
+        kaldiio.save_ark(f"{path}.ark", values, scp=f"{path}.scp")
+    stream = f"vectors.familiarity={{kind='external', scp='{generated.folder}/familiarity.{{set}}.scp'}}"
+    return (*ONE_LIST, stream, "side_information=quality,familiarity")
+
+
+def test_a_marked_note_stands_above_the_table_and_at_the_top_of_the_page(generated):
+    notes = ["dev: 16 speakers", caution("eval: targets\n share a <session>"), " Caution: typed by a user"]
+    (generated.data / "notes.txt").write_text("\n".join(notes))
+    work = generated.report(*ONE_LIST, "report.page=true")
+    assert above_the_table(work) == ["CAUTION: eval: targets share a <session>", "CAUTION: typed by a user"]
+    top = (generated.exp / "report.html").read_text(encoding="utf-8").partition('<div class="cards">')[0]
+    assert "targets share a &lt;session&gt;" in top and "typed by a user" in top and "16 speakers" not in top
+
+
+@pytest.mark.parametrize("unfamiliar", [0, 6])
+def test_the_few_sides_that_look_unfamiliar_by_chance_raise_nothing(generated, unfamiliar):
+    assert above_the_table(generated.report(*with_familiarity(generated, unfamiliar))) == []
+
+
+def test_unfamiliar_audio_is_counted_and_the_remedy_named(generated):
+    (line,) = above_the_table(generated.report(*with_familiarity(generated, 100)))
+    assert "70% of eval's sides (100 of 143)" in line and "actual DCF cannot be trusted" in line
+    assert "adapt/" in line and "srefuse adapt" in line
+
+    settings = with_familiarity(generated, 30)
+    assert "(30 of 143)" in above_the_table(generated.report(*settings))[0]
+    write_table(generated.data / "adapt/utt2spk", {"u": "u"})
+    (line,) = above_the_table(generated.report(*settings))
+    assert "eval was adapted" in line and "cannot be trusted" not in line
