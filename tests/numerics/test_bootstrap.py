@@ -63,3 +63,16 @@ def test_misses_and_false_alarms_are_tested_apart():
     misses, false_alarms = compare_errors(a, b, is_target)
     assert_allclose(misses, (14, 3, binomtest(1, 13).pvalue))
     assert false_alarms == (4, 4, 1)
+
+
+def test_partitions_are_equalised_anew_in_each_draw():
+    data = generate(2, trials=2000, speakers=8)
+    scores = (data.scores[:, 0] + 5).round(1)
+    partitions = np.where(data.is_target, data.speakers[:, 0], data.speakers[:, 1] // 3) * 2  # some draws lack one
+    bootstrap = SpeakerBootstrap(data.speakers, data.is_target, draws=20, partitions=partitions)
+    draws = np.array(bootstrap.metrics(scores))
+    for draw, repeats in enumerate(trial_weights(bootstrap)):
+        rows = np.arange(len(scores)).repeat(repeats)
+        weights = metrics.equal_weights(partitions[rows], data.is_target[rows])
+        expected = metrics.evaluate(scores[rows], data.is_target[rows], weights=weights)
+        assert_allclose(draws[:, draw], expected[2:5], atol=1e-9)

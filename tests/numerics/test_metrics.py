@@ -6,6 +6,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose
+from sklearn.isotonic import IsotonicRegression
 
 from srefuse.errors import InputError
 from srefuse.numerics import metrics
@@ -100,3 +101,26 @@ def test_bad_input_is_named(scores, labels, message):
 def test_impossible_costs_are_refused(costs):
     with pytest.raises(InputError):
         Costs(*costs)
+
+
+@given(tied, tied, st.randoms())
+def test_a_weight_is_as_good_as_repeating_the_trial(targets, nontargets, random):
+    scores, is_target = joined(targets, nontargets)
+    repeats = np.array([random.randint(1, 4) for _ in scores])
+    weighted = metrics.evaluate(scores, is_target, weights=repeats / 7)
+    assert_allclose(weighted[2:], metrics.evaluate(scores.repeat(repeats), is_target.repeat(repeats))[2:], atol=1e-9)
+
+
+@given(st.lists(st.booleans(), min_size=2, max_size=80).filter(lambda labels: len(set(labels)) == 2), st.integers(1, 3))
+def test_min_cllr_is_the_cllr_after_isotonic_regression(labels, run):
+    is_target, scores = np.array(labels), np.arange(len(labels)) // run
+    weights = np.where(is_target, 1 / is_target.sum(), 1 / (~is_target).sum())
+    posterior = IsotonicRegression().fit_transform(scores, is_target, sample_weight=weights)
+    bits = -weights @ np.log2(np.where(is_target, posterior, 1 - posterior)) / 2
+    assert_allclose(metrics.min_cllr(scores, is_target), bits, atol=1e-9)
+
+
+@pytest.mark.parametrize("weights", [[1], [1, 0], [1, -1], [1, np.nan]])
+def test_impossible_weights_are_refused(weights):
+    with pytest.raises(InputError, match="weight"):
+        metrics.evaluate([1, 0], [1, 0], weights=weights)

@@ -6,7 +6,7 @@ import io
 import math
 import zlib
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
@@ -39,6 +39,8 @@ class Trials:
     values: Vector  # scores, or labels: 1 target, 0 non-target
     lines: Vector
     decisions: Mask | None = None  # those of a NIST submission
+    header: tuple[str, ...] = ()
+    columns: tuple[pa.DictionaryArray, ...] = ()  # all of the file's, as text, if they were asked for
 
     def __len__(self) -> int:
         return len(self.values)
@@ -52,10 +54,24 @@ class Trials:
 
     def take(self, rows: Vector) -> "Trials":
         decisions = None if self.decisions is None else self.decisions[rows]
-        models, tests = (_encoded(ids.dictionary, ids.indices.take(rows)) for ids in (self.models, self.tests))
-        return replace(
-            self, models=models, tests=tests, values=self.values[rows], lines=self.lines[rows], decisions=decisions
-        )
+        texts = self.models, self.tests, *self.columns
+        models, tests, *columns = (_encoded(text.dictionary, text.indices.take(rows)) for text in texts)
+        values, lines = self.values[rows], self.lines[rows]
+        return Trials(self.path, models, tests, values, lines, decisions, self.header, tuple(columns))
+
+    def refuse_repeats(self, groups: Vector | None = None) -> None:
+        """It is an error if a trial stands twice or, given each trial's group as a number, twice in one group."""
+        codes = self._codes()
+        if groups is not None:
+            codes = np.unique(codes, return_inverse=True)[1] * (int(groups.max()) + 1) + groups
+        ordered = np.sort(codes)
+        if len(repeated := ordered[1:][ordered[1:] == ordered[:-1]]):
+            first, second = np.flatnonzero(codes == repeated[0])[:2]
+            others = f"; {len(repeated)} lines are repeats" if len(repeated) > 1 else ""
+            raise InputError(
+                f"{self.path} line {self.lines[second]}: trial {self.name(first)} is repeated "
+                f"(first on line {self.lines[first]}){others}"
+            )
 
     def rows_of(self, wanted: "Trials") -> Vector:
         """Where each wanted trial stands here. It is an error if one is missing."""
@@ -80,14 +96,14 @@ class Trials:
         return self.models.indices.to_numpy().astype(np.int64) * len(self.tests.dictionary) + self.tests.indices
 
 
-def read_scores(path: Path | str) -> Trials:
+def read_scores(path: Path | str, *, may_repeat: bool = False) -> Trials:
     """A score file. A repeated trial or a score that is not a finite number is an error."""
-    return _read(Path(path), "score")
+    return _read(Path(path), "score", may_repeat=may_repeat)
 
 
-def read_key(path: Path | str) -> Trials:
+def read_key(path: Path | str, *, with_columns: bool = False, may_repeat: bool = False) -> Trials:
     """A key, without the trials labelled `unknown`. It must hold both targets and non-targets."""
-    key = read_trial_list(path)
+    key = _read(Path(path), "label", with_columns, may_repeat)
     for label, name in ((TARGET, "target"), (NONTARGET, "non-target")):
         if label not in key.values:
             raise InputError(f"{path}: the key has no {name} trials; both classes are needed")
@@ -147,7 +163,7 @@ def text_blocks(path: Path) -> Iterator[str]:
             raise InputError(f"{path}: the gzip file is damaged or cut short: {error}") from error
 
 
-def _read(path: Path, value: str) -> Trials:
+def _read(path: Path, value: str, with_columns: bool = False, may_repeat: bool = False) -> Trials:
     layout, tables, line = None, [], 1
     try:
         for block in text_blocks(path):
@@ -155,8 +171,8 @@ def _read(path: Path, value: str) -> Trials:
                 layout = _layout(path, block, value)
                 block, line = block.split("\n", layout.skip)[-1], layout.skip + 1
             newlines = block.count("\n")
-            table = _parse_regular(block, newlines, layout, value, line)
-            tables.append(_parse_lines(path, block, layout, value, line) if table is None else table)
+            table = _parse_regular(block, newlines, layout, value, line, with_columns)
+            tables.append(_parse_lines(path, block, layout, value, line, with_columns) if table is None else table)
             line += newlines
     except csv.Error as error:
         raise InputError(f"{path}: {error}") from error
@@ -165,10 +181,13 @@ def _read(path: Path, value: str) -> Trials:
     columns = pa.concat_tables(tables)
     models, tests = (columns[name].combine_chunks() for name in ("model", "test"))
     decisions = columns["decision"].to_numpy() if layout.decision else None
-    trials = Trials(path, models, tests, columns["value"].to_numpy(), columns["line"].to_numpy(), decisions)
+    texts = tuple(columns[name].combine_chunks() for name in columns.column_names if name.isdecimal())
+    values, lines = columns["value"].to_numpy(), columns["line"].to_numpy()
+    trials = Trials(path, models, tests, values, lines, decisions, layout.header, texts)
     del tables, columns
     pa.default_memory_pool().release_unused()
-    _refuse_repeats(trials)
+    if not may_repeat:
+        trials.refuse_repeats()
     return trials
 
 
@@ -187,7 +206,9 @@ def _layout(path: Path, block: str, value: str) -> Layout:
     )
 
 
-def _parse_regular(block: str, newlines: int, layout: Layout, value: str, first_line: int) -> pa.Table | None:
+def _parse_regular(
+    block: str, newlines: int, layout: Layout, value: str, first_line: int, with_columns: bool
+) -> pa.Table | None:
     """The fast way, for a block whose every line is a tidy, valid trial; None for any other."""
     if "#" in block and any(line.lstrip().startswith("#") for line in block.split("\n")):
         return None
@@ -215,12 +236,12 @@ def _parse_regular(block: str, newlines: int, layout: Layout, value: str, first_
         values = np.array(labels)[words.indices.to_numpy()]
     if len(values) != newlines + (not block.endswith("\n")) or not np.isfinite(values).all():
         return None
-    table = _table(columns, values, np.arange(first_line, first_line + len(values)), layout, value)
+    table = _table(columns, values, np.arange(first_line, first_line + len(values)), layout, value, with_columns)
     ids = pa.chunked_array([table[name].chunk(0).dictionary for name in ("model", "test")])
     return None if pc.any(pc.or_(pc.equal(ids, ""), pc.starts_with(ids, '"'))).as_py() else table
 
 
-def _parse_lines(path: Path, block: str, layout: Layout, value: str, first_line: int) -> pa.Table:
+def _parse_lines(path: Path, block: str, layout: Layout, value: str, first_line: int, with_columns: bool) -> pa.Table:
     """The slow way, which copes with ragged spacing, comments and empty rows, and names what is wrong."""
     fields, values, numbers = [], [], []
     for number, line in enumerate(block.split("\n"), first_line):
@@ -239,7 +260,7 @@ def _parse_lines(path: Path, block: str, layout: Layout, value: str, first_line:
         values.append(parsed)
         numbers.append(number)
     columns = [pa.chunked_array([fields[column :: layout.width]], pa.string()) for column in range(layout.width)]
-    return _table(columns, np.array(values), np.array(numbers), layout, value)
+    return _table(columns, np.array(values), np.array(numbers), layout, value, with_columns)
 
 
 def _number(text: str, decimal_point: str) -> float:
@@ -247,7 +268,9 @@ def _number(text: str, decimal_point: str) -> float:
     return float(text.replace(",", ".")) if is_number else math.nan
 
 
-def _table(columns: Sequence[pa.ChunkedArray], values: Vector, lines: Vector, layout: Layout, value: str) -> pa.Table:
+def _table(
+    columns: Sequence[pa.ChunkedArray], values: Vector, lines: Vector, layout: Layout, value: str, with_columns: bool
+) -> pa.Table:
     def tidy(column: int) -> pa.ChunkedArray:
         return pc.utf8_trim_whitespace(columns[column])
 
@@ -255,7 +278,8 @@ def _table(columns: Sequence[pa.ChunkedArray], values: Vector, lines: Vector, la
     if layout.channel is not None:
         tests = pc.binary_join_element_wise(tidy(layout.test), pc.ascii_lower(tidy(layout.channel)), ":")
     table = {"value": values.astype(np.float64 if value == "score" else np.int8), "line": lines.astype(np.int32)}
-    for name, column in (("model", models), ("test", tests)):
+    texts = {"model": models, "test": tests} | {str(n): column for n, column in enumerate(columns) if with_columns}
+    for name, column in texts.items():
         ids = column.combine_chunks().dictionary_encode()
         trimmed = pc.utf8_trim_whitespace(ids.dictionary)
         table[name] = ids if trimmed.equals(ids.dictionary) else _encoded(trimmed, ids.indices)
@@ -269,17 +293,6 @@ def _encoded(names: pa.Array, indices: pa.Array) -> pa.DictionaryArray:
     used = indices.dictionary_encode()
     distinct = names.take(used.dictionary).dictionary_encode()
     return pa.DictionaryArray.from_arrays(distinct.indices.take(used.indices), distinct.dictionary)
-
-
-def _refuse_repeats(trials: Trials) -> None:
-    ordered = np.sort(trials._codes())
-    if len(repeated := ordered[1:][ordered[1:] == ordered[:-1]]):
-        first, second = np.flatnonzero(trials._codes() == repeated[0])[:2]
-        others = f"; {len(repeated)} lines are repeats" if len(repeated) > 1 else ""
-        raise InputError(
-            f"{trials.path} line {trials.lines[second]}: trial {trials.name(first)} is repeated "
-            f"(first on line {trials.lines[first]}){others}"
-        )
 
 
 def _positions(wanted: pa.DictionaryArray, own: pa.DictionaryArray) -> Vector:

@@ -33,6 +33,7 @@ class Layout(NamedTuple):
     decision: int | None = None
     decimal_point: str = "."
     skip: int = 0  # lines above the first trial
+    header: tuple[str, ...] = ()
 
 
 def split(line: str, delimiter: str) -> list[str]:
@@ -141,4 +142,4 @@ def _columns(delimiter: str, trials: Sequence[Row], above: Sequence[Row], value:
         return None
     channel = named.get("channel", ids[1] + 1)
     has_channel = channel not in (ids[0], value_column) and among(channel, "a", "b")
-    return Layout(delimiter, width, ids[0], ids[1], value_column, channel if has_channel else None)
+    return Layout(delimiter, width, ids[0], ids[1], value_column, channel if has_channel else None, header=(*header,))

@@ -28,10 +28,13 @@ class SpeakerBootstrap:
 
     A speaker drawn a times has each target trial a times, and each trial against a speaker drawn b times a * b
     times. `speakers` is (trials, 2): the model's speaker and the test's, as names or numbers. Draws that lack
-    either label, as happens with very few speakers, are left out.
+    either label, as happens with very few speakers, are left out. `partitions`, as in `metrics.equal_weights`, are
+    equalised anew in each draw.
     """
 
-    def __init__(self, speakers: Matrix, is_target: Mask, draws: int = 1000, seed: int = 0) -> None:
+    def __init__(
+        self, speakers: Matrix, is_target: Mask, draws: int = 1000, seed: int = 0, partitions: Vector | None = None
+    ) -> None:
         self.is_target = target_mask(is_target)
         self.rows = numbered(speakers)
         count = int(self.rows.max()) + 1
@@ -40,15 +43,22 @@ class SpeakerBootstrap:
         counts = np.ones((count + 1, draws), np.int16)
         for draw in range(draws):
             counts[:count, draw] = np.bincount(random.integers(count, size=count), minlength=count)
-        totals = np.array([_total(counts, self.rows[rows]) for rows in (self.is_target, ~self.is_target)])
-        usable = totals.all(axis=0)
-        self.counts, self.totals = np.ascontiguousarray(counts[:, usable]), totals[:, usable]
+
+        # A cell is one label's trials in one partition. The odd cells hold targets.
+        used = 0 if partitions is None else np.unique(partitions, return_inverse=True)[1]
+        self.cells = (2 * used + self.is_target).astype(np.int32)
+        totals = _totals(counts, self.rows, self.cells, int(self.cells.max() | 1) + 1).reshape(-1, 2, draws)
+        filled = np.count_nonzero(totals, axis=0)
+        usable = filled.all(axis=0)
+        self.counts = np.ascontiguousarray(counts[:, usable])
+        shares = 1 / np.maximum(totals * filled, 1)
+        self.shares = np.ascontiguousarray(shares.reshape(-1, draws)[:, usable])  # of its label's weight, one trial's
 
     def rates(self, accepted: Mask) -> tuple[Vector, Vector]:
         """The shares of misses and of false alarms of fixed decisions, in each draw."""
-        misses = _total(self.counts, self.rows[self.is_target & ~accepted])
-        false_alarms = _total(self.counts, self.rows[~self.is_target & accepted])
-        return misses / self.totals[0], false_alarms / self.totals[1]
+        is_wrong = accepted != self.is_target
+        errors = self.shares * _totals(self.counts, self.rows[is_wrong], self.cells[is_wrong], len(self.shares))
+        return errors[1::2].sum(axis=0), errors[::2].sum(axis=0)
 
     def metrics(self, scores: Vector, costs: Costs = NIST_COSTS, llrs: Vector | None = None) -> Draws:
         """Actual DCF comes from `llrs`, the calibrated scores, or else from `scores` as they are."""
@@ -59,7 +69,7 @@ class SpeakerBootstrap:
         has_target = np.diff(np.cumsum(is_target)[ends - 1], prepend=0) > 0
         corners = ends[has_target | np.append(has_target[1:], True)]
         unit_costs = float(costs.dcf(1.0, 0.0)), float(costs.dcf(0.0, 1.0))
-        eer, min_dcf = _sweep(self.counts, self.rows, order, is_target, corners, 1 / self.totals, *unit_costs)
+        eer, min_dcf = _sweep(self.counts, self.rows, order, self.cells, corners, self.shares, *unit_costs)
         accepted = (scores if llrs is None else llrs) >= costs.threshold
         return Draws(100 * eer, min_dcf, costs.dcf(*self.rates(accepted)))
 
@@ -71,13 +81,14 @@ def interval(draws: Vector, level: float = 0.95) -> tuple[float, float]:
 
 
 @numba.njit(cache=True)
-def _total(counts: Matrix, rows: Matrix) -> Vector:
-    total = np.zeros(counts.shape[1], np.int32)
+def _totals(counts: Matrix, rows: Matrix, cells: Vector, cell_count: int) -> Matrix:
+    """(cells, draws): how many trials each cell has."""
+    totals = np.zeros((cell_count, counts.shape[1]), np.int32)
     for trial in range(len(rows)):
-        model, test = counts[rows[trial, 0]], counts[rows[trial, 1]]
+        model, test, total = counts[rows[trial, 0]], counts[rows[trial, 1]], totals[cells[trial]]
         for draw in range(len(total)):
             total[draw] += model[draw] * test[draw]
-    return total
+    return totals
 
 
 @numba.njit(cache=True, error_model="numpy")
@@ -85,7 +96,7 @@ def _sweep(
     counts: Matrix,
     rows: Matrix,
     order: Vector,
-    is_target: Mask,
+    cells: Vector,
     corners: Vector,
     shares: Matrix,
     miss_cost: float,
@@ -93,32 +104,29 @@ def _sweep(
 ) -> tuple[Vector, Vector]:
     """Lower the threshold through the corners, in all draws at once, until none can change."""
     draws = counts.shape[1]
-    accepted = np.zeros((2, draws), np.int32)
-    hits, alarms, hit_share, alarm_share = accepted[0], accepted[1], shares[0].copy(), shares[1].copy()
+    hits, alarms = np.zeros(draws), np.zeros(draws)
     least_cost = np.full(draws, miss_cost)
     # The last corner with more misses than false alarms, and the first one without.
     miss_before, alarm_before = np.ones(draws), np.zeros(draws)
     miss_after, alarm_after = np.zeros(draws), np.ones(draws)
     start = 0
     for number, corner in enumerate(corners):
-        for position in range(start, corner):
-            model, test = counts[rows[order[position], 0]], counts[rows[order[position], 1]]
-            total = hits if is_target[position] else alarms
+        for trial in order[start:corner]:
+            model, test, share = counts[rows[trial, 0]], counts[rows[trial, 1]], shares[cells[trial]]
+            rate = hits if cells[trial] % 2 else alarms
             for draw in range(draws):
-                total[draw] += model[draw] * test[draw]
+                rate[draw] += np.int32(model[draw] * test[draw]) * share[draw]
         start = corner
         for draw in range(draws):
-            miss, alarm = 1 - hits[draw] * hit_share[draw], alarms[draw] * alarm_share[draw]
+            miss, alarm = 1 - hits[draw], alarms[draw]
             least_cost[draw] = min(least_cost[draw], miss_cost * miss + alarm_cost * alarm)
             is_before = miss > alarm
             miss_before[draw] = min(miss_before[draw], miss if is_before else 1.0)
             alarm_before[draw] = max(alarm_before[draw], alarm if is_before else 0.0)
             miss_after[draw] = max(miss_after[draw], 0.0 if is_before else miss)
             alarm_after[draw] = min(alarm_after[draw], 1.0 if is_before else alarm)
-        if number % 64 == 0:
-            alarm_rate = alarms * alarm_share
-            if np.all(alarm_cost * alarm_rate >= least_cost) and np.all(1 - hits * hit_share <= alarm_rate):
-                break
+        if number % 64 == 0 and np.all(alarm_cost * alarms >= least_cost) and np.all(1 - hits <= alarms):
+            break
     above, below = miss_before - alarm_before, alarm_after - miss_after
     return miss_before + (miss_after - miss_before) * above / (above + below), np.maximum(least_cost, 0)
 

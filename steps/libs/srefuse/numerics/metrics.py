@@ -1,6 +1,7 @@
 """Detection metrics. scores: (trials,), finite; is_target: (trials,), with both labels present.
 
-A trial is accepted when its score is at least the threshold, so equal scores always share a decision.
+A trial is accepted when its score is at least the threshold, so equal scores always share a decision. Where `weights`
+are given, each trial counts by its weight, which is above 0, among the trials of its label.
 """
 
 import math
@@ -38,6 +39,11 @@ class Costs:
         """The Bayes threshold on a natural log-likelihood ratio."""
         return math.log((1 - self.effective_prior) / self.effective_prior)
 
+    @property
+    def trivial_cost(self) -> float:
+        """The cost of always giving the cheaper answer. A normalised DCF times this is the raw one."""
+        return min(self.miss * self.target_prior, self.false_alarm * (1 - self.target_prior))
+
     def dcf(self, miss: Vector | float, false_alarm: Vector | float) -> Vector:
         """The cost of error rates, as a multiple of that of always giving the cheaper answer."""
         prior = self.effective_prior
@@ -67,16 +73,49 @@ class Roc(NamedTuple):
     def min_dcf(self, costs: Costs = NIST_COSTS) -> float:
         return float(costs.dcf(self.miss, self.false_alarm).min())
 
-    def min_cllr(self) -> float:
-        from scipy.optimize import isotonic_regression  # slow to import, and scoring never needs it
+    def hull(self) -> "Roc":
+        """The corners of the convex hull, which are all that a minimum cost or the best calibration can use.
 
-        targets, nontargets = np.diff(self.miss), -np.diff(self.false_alarm)
-        mass = targets + nontargets
-        posterior = isotonic_regression(targets / mass, weights=mass).x
-        has_target, has_nontarget = targets > 0, nontargets > 0
-        bits = targets[has_target] @ np.log2(posterior[has_target])
-        bits += nontargets[has_nontarget] @ np.log2(1 - posterior[has_nontarget])
-        return abs(float(bits)) / 2
+        scipy's isotonic regression finds the same, but takes longer to import than most lists take to evaluate.
+        """
+        kept = np.arange(len(self.miss))
+        while True:
+            targets, nontargets = np.diff(self.miss[kept]), -np.diff(self.false_alarm[kept])
+            is_convex = targets[:-1] * nontargets[1:] < targets[1:] * nontargets[:-1]
+            if is_convex.all():
+                return Roc(*(values[kept] for values in self))
+            kept = kept[np.concatenate([[True], is_convex, [True]])]
+
+    def min_cllr(self) -> float:
+        hull = self.hull()
+        shares = np.array([np.diff(hull.miss), -np.diff(hull.false_alarm)])  # of each label, in each run of scores
+        posteriors = shares / shares.sum(axis=0)
+        return abs(float(shares[shares > 0] @ np.log2(posteriors[shares > 0]))) / 2
+
+
+class Distribution(NamedTuple):
+    """The scores of one label."""
+
+    scores: Vector
+    weights: Vector | None
+
+    def sorted(self) -> "Distribution":
+        if self.weights is None:
+            return Distribution(np.sort(self.scores), None)
+        order = np.argsort(self.scores)
+        return Distribution(self.scores[order], self.weights[order])
+
+    def mean_of(self, values: Vector) -> float:
+        return float(np.average(values, weights=self.weights))
+
+    def shares(self, counts: Vector) -> tuple[Vector, Vector]:
+        """For each count, the share of the weight that so many of the first trials have, and that of the others."""
+        if self.weights is None:
+            first, whole = counts, len(self.scores)
+        else:
+            totals = np.concatenate([[0], np.cumsum(self.weights)])
+            first, whole = totals[counts], totals[-1]
+        return first / whole, (whole - first) / whole
 
 
 class Metrics(NamedTuple):
@@ -102,34 +141,49 @@ def target_mask(labels: Vector) -> Mask:
     return is_target
 
 
-def _by_label(scores: Vector, is_target: Mask) -> tuple[Vector, Vector]:
+def equal_weights(partitions: Vector, is_target: Mask) -> Vector:
+    """The weights by which all partitions count alike, among the targets and among the non-targets.
+
+    partitions: (trials,), numbers from 0. A partition without one of the labels counts only for the other.
+    """
+    cells = 2 * partitions.astype(np.int64) + is_target
+    return 1 / np.bincount(cells)[cells]
+
+
+def by_label(scores: Vector, is_target: Mask, weights: Vector | None = None) -> tuple[Distribution, Distribution]:
+    """The targets, and the non-targets."""
     scores, is_target = np.asarray(scores, dtype=np.float64), target_mask(is_target)
     if scores.ndim != 1 or scores.shape != is_target.shape:
         raise InputError(f"need one score a label, not shapes {scores.shape} and {is_target.shape}")
     if not np.isfinite(scores).all():
         raise InputError(f"the score at index {np.argmin(np.isfinite(scores))} is not finite")
-    return scores[is_target], scores[~is_target]
+    if weights is None:
+        return Distribution(scores[is_target], None), Distribution(scores[~is_target], None)
+    weights = np.asarray(weights, dtype=np.float64)
+    if weights.shape != scores.shape or not (np.isfinite(weights) & (weights > 0)).all():
+        raise InputError("need one finite weight above 0 for each score")
+    return Distribution(scores[is_target], weights[is_target]), Distribution(scores[~is_target], weights[~is_target])
 
 
-def roc(scores: Vector, is_target: Mask) -> Roc:
-    targets, nontargets = map(np.sort, _by_label(scores, is_target))
+def roc(scores: Vector, is_target: Mask, weights: Vector | None = None) -> Roc:
+    targets, nontargets = (part.sorted() for part in by_label(scores, is_target, weights))
     # The curve can only turn just below or just above a target's score.
-    levels = np.unique(targets)
+    levels = targets.scores[np.append(targets.scores[1:] != targets.scores[:-1], True)]
 
     def rejected(ordered: Vector) -> Vector:
         turns = np.column_stack([ordered.searchsorted(levels, side) for side in ("left", "right")])
         return np.concatenate([[0], turns.ravel(), [len(ordered)]])
 
-    misses, rejections = rejected(targets), rejected(nontargets)
+    misses, rejections = rejected(targets.scores), rejected(nontargets.scores)
     is_new = np.diff(misses + rejections, prepend=-1) > 0
     misses, rejections = misses[is_new], rejections[is_new]
 
-    padded_targets, padded_nontargets = (np.concatenate([[-np.inf], x, [np.inf]]) for x in (targets, nontargets))
+    padded_targets, padded_nontargets = (np.concatenate([[-np.inf], x.scores, [np.inf]]) for x in (targets, nontargets))
     below = np.maximum(padded_targets[misses], padded_nontargets[rejections])
     above = np.minimum(padded_targets[misses + 1], padded_nontargets[rejections + 1])
     threshold = np.maximum(below / 2 + above / 2, np.nextafter(below, np.inf))
     threshold[0] = -np.inf
-    return Roc(misses / len(targets), (len(nontargets) - rejections) / len(nontargets), threshold)
+    return Roc(targets.shares(misses)[0], nontargets.shares(rejections)[1], threshold)
 
 
 def eer(scores: Vector, is_target: Mask) -> float:
@@ -148,15 +202,17 @@ def best_threshold(scores: Vector, is_target: Mask, costs: Costs = NIST_COSTS) -
     return float(curve.threshold[curve.cheapest(costs)])
 
 
-def error_rates(scores: Vector, is_target: Mask, threshold: float) -> tuple[float, float]:
+def error_rates(
+    scores: Vector, is_target: Mask, threshold: float, weights: Vector | None = None
+) -> tuple[float, float]:
     """The shares of misses and of false alarms."""
-    targets, nontargets = _by_label(scores, is_target)
-    return float(np.mean(targets < threshold)), float(np.mean(nontargets >= threshold))
+    targets, nontargets = by_label(scores, is_target, weights)
+    return targets.mean_of(targets.scores < threshold), nontargets.mean_of(nontargets.scores >= threshold)
 
 
-def act_dcf(llrs: Vector, is_target: Mask, costs: Costs = NIST_COSTS) -> float:
+def act_dcf(llrs: Vector, is_target: Mask, costs: Costs = NIST_COSTS, weights: Vector | None = None) -> float:
     """The normalised cost of Bayes decisions on natural log-likelihood ratios."""
-    return float(costs.dcf(*error_rates(llrs, is_target, costs.threshold)))
+    return float(costs.dcf(*error_rates(llrs, is_target, costs.threshold, weights)))
 
 
 def softplus(x: Vector) -> Vector:
@@ -164,10 +220,11 @@ def softplus(x: Vector) -> Vector:
     return np.maximum(x, 0) + np.log1p(np.exp(-np.abs(x)))
 
 
-def cllr(llrs: Vector, is_target: Mask) -> float:
+def cllr(llrs: Vector, is_target: Mask, weights: Vector | None = None) -> float:
     """The logarithmic cost in bits of natural log-likelihood ratios."""
-    targets, nontargets = _by_label(llrs, is_target)
-    return float(softplus(-targets).mean() + softplus(nontargets).mean()) / (2 * math.log(2))
+    targets, nontargets = by_label(llrs, is_target, weights)
+    nats = targets.mean_of(softplus(-targets.scores)) + nontargets.mean_of(softplus(nontargets.scores))
+    return nats / (2 * math.log(2))
 
 
 def min_cllr(scores: Vector, is_target: Mask) -> float:
@@ -175,10 +232,16 @@ def min_cllr(scores: Vector, is_target: Mask) -> float:
     return roc(scores, is_target).min_cllr()
 
 
-def evaluate(scores: Vector, is_target: Mask, costs: Costs = NIST_COSTS, llrs: Vector | None = None) -> Metrics:
+def evaluate(
+    scores: Vector,
+    is_target: Mask,
+    costs: Costs = NIST_COSTS,
+    llrs: Vector | None = None,
+    weights: Vector | None = None,
+) -> Metrics:
     """Every metric. Actual DCF and Cllr come from `llrs`, the calibrated scores, or else from `scores` as they are."""
     is_target = target_mask(is_target)
-    curve = roc(scores, is_target)
+    curve = roc(scores, is_target, weights)
     llrs = scores if llrs is None else llrs
     targets = int(is_target.sum())
     return Metrics(
@@ -186,7 +249,7 @@ def evaluate(scores: Vector, is_target: Mask, costs: Costs = NIST_COSTS, llrs: V
         nontargets=len(is_target) - targets,
         eer=curve.eer(),
         min_dcf=curve.min_dcf(costs),
-        act_dcf=act_dcf(llrs, is_target, costs),
-        cllr=cllr(llrs, is_target),
+        act_dcf=act_dcf(llrs, is_target, costs, weights),
+        cllr=cllr(llrs, is_target, weights),
         min_cllr=curve.min_cllr(),
     )
