@@ -14,6 +14,7 @@ from demo_text import draw_habits, talk
 from srefuse.arrays import RATE, Vector
 from srefuse.errors import InputError
 from srefuse.files.atomic import write_text
+from srefuse.files.notes import caution
 from srefuse.numerics.channel import degrade
 from srefuse.speech.espeak import Timed, Voice, synthesize
 
@@ -64,7 +65,7 @@ def build(out: Path, settings: dict[str, Any]) -> None:
             tables |= protocol(sides, genders)
         for table, lines in tables.items():
             write_text(out / name / table, "".join(f"{line}\n" for line in lines))
-    write_text(out / "notes.txt", f"{NOTE}\n")
+    write_text(out / "notes.txt", f"{caution(NOTE)}\n")
 
 
 def record(out: Path, speaker: str, gender: str, sessions: int, words: int, rng: np.random.Generator) -> list[Side]:

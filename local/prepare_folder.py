@@ -3,7 +3,6 @@
 import os
 import re
 import unicodedata
-from collections import Counter
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
@@ -23,7 +22,6 @@ from srefuse.files.datadir import Segment, read_genders
 from srefuse.files.problems import Problems
 from srefuse.files.tables import clean_id
 
-OTHER_AUDIO = {".m4a", ".aac", ".wma", ".amr", ".mp4", ".webm", ".3gp", ".mka"}
 LAYOUTS = "background/, dev/ and eval/; or wav.scp and utt2spk; or one folder of audio a speaker"
 
 
@@ -76,16 +74,14 @@ def walk(folder: Path, states: dict[str, str], problems: Problems, above: frozen
 def read_speaker_folders(folder: Path, states: dict[str, str], problems: Problems, notes: list[str]) -> DataSet:
     files = list(walk(folder, states, problems, frozenset()))
     audio = [path for path in files if path.suffix.lower() in SUFFIXES]
-    others = Counter(path.suffix.lower() for path in files if path.suffix.lower() in OTHER_AUDIO)
-    unread = [f"{count} {suffix} file(s) cannot be read: convert them to WAV" for suffix, count in others.items()]
     if not audio:
         problems.raise_any()
         inner = [f"did you mean {path.parent}?" for path in files if path.name == "wav.scp"][:1]
-        raise InputError("; ".join([f"{folder} holds no audio. A corpus has {LAYOUTS}", *unread, *inner]))
+        raise InputError("; ".join([f"{folder} holds no audio. A corpus has {LAYOUTS}", *inner]))
     top = Path(os.path.commonpath([path.parent for path in audio]))  # an archive often unpacks into one more folder
     if all(path.parent == top for path in audio):
         raise InputError(f"all the audio lies in {top}; put each speaker's files in a folder of their own")
-    notes += [f"took each folder of {top} for a speaker", *unread]
+    notes += [f"took each folder of {top} for a speaker"]
     if loose := sum(path.parent == top for path in audio):
         notes.append(f"left out {loose} audio file(s) that lie in no speaker's folder")
 

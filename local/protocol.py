@@ -17,6 +17,7 @@ from srefuse.corpus.stamps import digest_of
 from srefuse.errors import InputError
 from srefuse.files.atomic import write_text
 from srefuse.files.datadir import Segment
+from srefuse.files.notes import caution
 
 MIN_TEST_SPEAKERS = 3  # in dev and in eval; of three, two share a gender, so there are nontarget trials
 MIN_SPEAKERS = 4 * MIN_TEST_SPEAKERS
@@ -119,7 +120,9 @@ def add_trials(name: str, data: DataSet, settings: ProtocolSettings, notes: list
     sessions = {speaker: sessions_of(kept, sides) for speaker, sides in kept.by_speaker().items()}
     if sum(len(own) > 1 for own in sessions.values()) < MIN_TEST_SPEAKERS:
         sessions = {speaker: [[side] for side in chain(*own)] for speaker, own in sessions.items()}
-        notes.append(f"{name}: few speakers have two sessions, so targets share one and error rates are optimistic")
+        notes.append(
+            caution(f"{name}: few speakers have two sessions, so targets share one and error rates are optimistic")
+        )
     sides = sorted(kept.speaker)
     views = {"1side": dict(zip(sides, sides, strict=True))}
     if sides and median(kept.duration.values()) >= 1.5 * EXCERPT_SECONDS:

@@ -22,7 +22,7 @@ def main() -> None:
     audio = parser.add_mutually_exclusive_group()
     audio.add_argument("--no-audio", action="store_true", help="check only the tables of each set")
     audio.add_argument("--decode", action="store_true", help="decode all the audio, not only its headers")
-    parser.add_argument("--channel", choices=["A", "B", "mix"], default="", help="where reco2channel names none")
+    parser.add_argument("--channel", metavar="A|B|...|mix", default="", help="where reco2channel names none")
     parser.add_argument("--nj", type=positive_integer, default=os.cpu_count() or 1, help="parallel jobs")
     options = parser.parse()
     folder, problems, notes = options.folder.resolve(), Problems(), list[str]()

@@ -253,7 +253,7 @@ def test_a_header_row_is_suspected(corpus, work):
 
 
 def test_a_bad_setting_is_named(corpus, work):
-    assert "corpus.channel" in refusal(corpus, work, 'channel = "C"')
+    assert "corpus.channel" in refusal(corpus, work, 'channel = "both"')
 
 
 def test_the_check_alone(corpus):

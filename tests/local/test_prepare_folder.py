@@ -56,13 +56,13 @@ def test_a_messy_folder(tmp_path):
     for speaker in ("José García", "José_García", '#O\'Brien, "Bo"; $(x)'):
         for name in ("take 1.FLAC", "take 1.ogg", "later/take.mp3"):
             write_noise(corpus / speaker / name, 4, 22050)
-    for junk in ("p0/._1.wav", "p0/notes.txt", "p1/phone.m4a", "__MACOSX/p0/1.wav"):
+    for junk in ("p0/._1.wav", "p0/notes.txt", "__MACOSX/p0/1.wav"):
         (corpus / junk).parent.mkdir(parents=True, exist_ok=True)
         (corpus / junk).write_text("junk")
     (corpus / "p2/loop").symlink_to(corpus)
     shutil.copy(corpus / "p3/a/1.wav", corpus / "p3/b/again.wav")
     notes = run_stage(corpus.parent, tmp_path / "work")
-    assert all(words in notes for words in ("1 .m4a file(s)", "left out 1 utterance(s) with the same", "no genders"))
+    assert all(words in notes for words in ("left out 1 utterance(s) with the same", "no genders"))
     assert_is_a_fair_protocol(tmp_path / "work")
     sets = sets_of(tmp_path / "work")
     assert sum(len(set(data.speaker.values())) for data in sets) == 12

@@ -17,6 +17,7 @@ from srefuse.corpus.paths import pipe_words
 from srefuse.corpus.settings import AudioSettings
 from srefuse.errors import InputError
 from srefuse.files import audio
+from srefuse.files.audio.channels import unnamed
 from srefuse.files.problems import Problems
 
 OVERSHOOT = 0.5  # seconds that a segment may reach past the end, as in Kaldi
@@ -71,7 +72,10 @@ class Inspector:
     def measure(self, data: DataSet, name: str, problems: Problems, notes: list[str]) -> DataSet:
         """The set with its durations, stamps and channels, and without what cannot be read."""
         findings = self.inspect(source.location for source in data.source.values())
-        default = {"a": "A", "b": "B", "": None}.get(self.settings.channel, self.settings.channel)
+        try:
+            default = audio.channel_name(str(self.settings.channel)) if self.settings.channel != "" else None
+        except InputError as error:
+            raise InputError(f"bad setting: corpus.channel: {error}") from error
         seconds, unreadable = {}, []
         for recording, (location, channel) in data.source.items():
             found = findings[location]
@@ -80,7 +84,13 @@ class Inspector:
                 continue
             channel = channel or (default if found.channels > 1 else None)
             try:
-                audio.check_channel(found.channels, channel)
+                if channel:
+                    audio.check_channel(found.channels, channel)
+                elif found.channels > 1:
+                    with audio.opened(location) as file:
+                        if audio.channels_differ(file):
+                            raise unnamed(found.channels)
+                    channel = "A"
             except InputError as error:
                 where = "" if channel else ", in reco2channel or with --set corpus.channel=A"
                 problems.add(f"{name}: recording '{recording}': {location}: {error}{where}", "channel")

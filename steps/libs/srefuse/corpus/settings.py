@@ -1,6 +1,6 @@
 """The [corpus] table of the configuration. The defaults stand in conf/default.toml."""
 
-from typing import Annotated, Any, Literal, TypeVar
+from typing import Annotated, Any, TypeVar
 
 import msgspec
 
@@ -11,7 +11,7 @@ T = TypeVar("T")
 
 
 class AudioSettings(msgspec.Struct, frozen=True):
-    channel: Literal["", "A", "B", "a", "b", "mix"]
+    channel: str | int
     drop_unreadable: bool
     decode_audio: bool
 

@@ -9,12 +9,11 @@ from srefuse.arrays import Vector
 from srefuse.errors import unknown
 from srefuse.files import tables
 from srefuse.files.audio import Source
-from srefuse.files.ctm import CHANNELS
+from srefuse.files.audio.channels import CHOICES, SPELLINGS
 from srefuse.files.problems import Problems, gathering
 from srefuse.files.tables import Table, clean_id, parse_seconds
 
 GENDERS = {"m": "m", "male": "m", "man": "m", "f": "f", "female": "f", "woman": "f"}
-CHANNEL_NAMES = CHANNELS | {"mix": "mix"}
 
 
 class Segment(NamedTuple):
@@ -112,7 +111,7 @@ class DataDir:
         if self.has("reco2channel"):
             with gathering(self.problems) as found:
                 table = tables.read_table(self.path / "reco2channel", found, spaced_keys=True)
-                channels = _translate(table, CHANNEL_NAMES, "a channel: write A, B or mix", found)
+                channels = _translate(table, SPELLINGS, f"a channel: {CHOICES}", found)
         recordings = sorted({segment.recording for segment in self.segment.values()})
         return {recording: Source(self.locations[recording], channels.get(recording)) for recording in recordings}
 
