@@ -11,13 +11,16 @@ from srefuse.fusion.calibration import Calibration
 from srefuse.fusion.regression import WEAK_PENALTY, Regression, log_odds
 
 
+Scalar = float | Vector  # a stored number comes back as an array of no dimensions
+
+
 class Fallback(NamedTuple):
     """The ratio is familiarity * the main combiner's + (1 - familiarity) * this one's."""
 
     weights: Vector  # (systems,) of the standardised scores; 0 for a system that is not the fallback's
-    offset: float
-    main_scale: float  # with `main_offset`, it turns the main combiner's scores into log-likelihood ratios
-    main_offset: float
+    offset: Scalar
+    main_scale: Scalar  # with `main_offset`, it turns the main combiner's scores into log-likelihood ratios
+    main_offset: Scalar
 
     def llr(self, main: Vector, scores: Matrix, familiarity: Vector | None) -> Vector:
         share = _main_share(familiarity, len(main))
