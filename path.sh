@@ -7,10 +7,11 @@ if [ -z "${SREFUSE_PYTHON:-}" ] && [ -x "$(cat "$recipe/.python" 2>/dev/null)" ]
   SREFUSE_PYTHON=$(cat "$recipe/.python") # srefuse init names the environment that it ran in
 fi
 if [ -z "${SREFUSE_PYTHON:-}" ]; then
-  "$recipe/utils/make_venv.sh" || return
+  # A job of Kaldi's queue.pl or slurm.pl sources this file with no variable but PATH, and must not start an install.
+  [[ :$PATH: == *":$recipe/utils:"* ]] || "$recipe/utils/make_venv.sh" || return
   PATH=$recipe/.venv/bin:$PATH
 elif command -v "$SREFUSE_PYTHON" >/dev/null; then
-  PATH=$(dirname "$(command -v "$SREFUSE_PYTHON")"):$PATH
+  PATH=$(dirname "$(command -v "$SREFUSE_PYTHON")"):$PATH:$recipe/utils # the last entry is for such a job
 else
   echo "error: SREFUSE_PYTHON names $SREFUSE_PYTHON, which is not a program" >&2
   return 2

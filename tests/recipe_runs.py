@@ -97,9 +97,10 @@ class Recipe:
         }
         self.environment |= {
             "SREFUSE_PYTHON": sys.executable,
-            "PATH": f"{Path(sys.executable).parent}:{os.environ['PATH']}",
+            "PATH": f"{Path(sys.executable).parent}:{os.environ['PATH']}:{self.root}/utils",
             "PYTHONPATH": f"{self.root}/steps/libs:{FAULTS}",
             "FAULT_LOG": str(self.log),
+            "RECIPE_FOLDER": str(self.root),
         }
         copy_recipe(self.root)
         (self.root / "conf" / "tiny.toml").write_text(PRESET)

@@ -35,7 +35,7 @@ for extra in base "$@"; do
     }
   fi
   echo "Installing '$target' into $PWD/.venv, which takes a minute or two" >&2
-  .venv/bin/python3 -m pip install --quiet --editable "$target" >.venv/install.log 2>&1 || {
+  .venv/bin/python3 -m pip install --quiet --prefer-binary --editable "$target" >.venv/install.log 2>&1 || {
     tail -n 15 .venv/install.log >&2
     fail "the install failed (see $PWD/.venv/install.log). Check the network and the disk, then run this again"
   }

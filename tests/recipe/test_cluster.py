@@ -21,7 +21,7 @@ def test_every_heavy_step_shards_through_a_kaldi_style_launcher(recipe, tmp_path
     assert "done in" not in logged and len(outcome.shards) == len(recipe.first.shards)
     for title in ["make_features", "train_ubm_mfcc", "make_vectors", "enroll_gmm_mfcc", "score_cosine_8"]:
         assert (tmp_path / "exp" / "log" / f"{title}.1.log").read_text().startswith("task ")
-    assert not list(tmp_path.glob(".*tasks*"))
+    assert not list(tmp_path.glob(".*tasks*")) and not (recipe.root / ".venv").exists()
 
 
 def test_a_launched_job_that_fails_shows_its_log(recipe):

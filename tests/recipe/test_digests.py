@@ -2,6 +2,7 @@
 
 import pytest
 
+from srefuse import sources
 from srefuse.engine import digests
 from srefuse.engine.config import load_config, parse_assignment
 from srefuse.engine.folder import find_recipe
@@ -13,13 +14,15 @@ from srefuse.stages.user_files import user_files
 def code_digest(tmp_path, monkeypatch):
     """Of a library in tmp_path, read afresh at each call."""
 
-    def forget():
-        digests.code_digest.cache_clear()
-        digests._source.cache_clear()
+    def read(module):
+        for function in (digests.code_digests, sources.source_digests, sources._read):
+            function.cache_clear()
+        return module and digests.code_digests(module)
 
-    monkeypatch.setattr(digests, "LIBRARY", tmp_path)
-    yield lambda module: forget() or digests.code_digest(module)
-    forget()
+    for module in (digests, sources):
+        monkeypatch.setattr(module, "LIBRARY", tmp_path)
+    yield read
+    read(None)
 
 
 @pytest.mark.parametrize(

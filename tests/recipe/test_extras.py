@@ -14,11 +14,11 @@ def pip(tmp_path, monkeypatch):
     monkeypatch.setattr(sys, "prefix", str(tmp_path / ".venv"))
     monkeypatch.setattr(sys, "platform", "linux")
     monkeypatch.setenv("PATH", str(tmp_path))
-    monkeypatch.delenv("SREFUSE_PYTHON", raising=False)
+    monkeypatch.setenv("SREFUSE_PYTHON", str(tmp_path / ".venv/bin/python3"))  # as `srefuse run` sets it
     monkeypatch.setattr(extras, "find_spec", lambda name: None)
 
     def run(command, **options):
-        run.calls.append(command[6:])
+        run.calls.append(command[7:])
         return subprocess.CompletedProcess(command, int(len(run.calls) <= run.failures), "", "no such version")
 
     run.calls, run.failures = [], 0
@@ -28,25 +28,26 @@ def pip(tmp_path, monkeypatch):
 
 def test_the_cpu_build_comes_first_without_a_gpu(tmp_path, pip):
     pip.failures = 1
-    extras.require_asr(tmp_path, True)
+    extras.require_extra(tmp_path, "asr")
     assert pip.calls == [*extras.CPU_TORCH, ["torch>=2", "transformers"]]
 
 
 def test_a_machine_with_a_gpu_gets_the_usual_build(tmp_path, pip):
     (tmp_path / "nvidia-smi").touch(0o755)
-    extras.require_asr(tmp_path, True)
+    extras.require_extra(tmp_path, "asr")
     assert pip.calls == [["torch>=2", "transformers"]]
 
 
 def test_a_failure_is_explained_and_does_not_fall_back_on_cuda(tmp_path, pip):
     pip.failures = 2
     with pytest.raises(InputError, match=r"(?s)no such version.*pip install torch transformers"):
-        extras.require_asr(tmp_path, True)
+        extras.require_extra(tmp_path, "asr")
     assert pip.calls == list(extras.CPU_TORCH)
 
 
-@pytest.mark.parametrize(("recipe", "may_install"), [("elsewhere", True), (".", False)])
-def test_nothing_is_installed_unasked_or_into_the_users_environment(tmp_path, pip, recipe, may_install):
+@pytest.mark.parametrize(("environment", "may_install"), [("elsewhere", True), (".venv", False)])
+def test_nothing_is_installed_unasked_or_into_the_users_environment(tmp_path, pip, environment, may_install):
+    sys.prefix = str(tmp_path / environment)  # the fixture restores it
     with pytest.raises(InputError, match="needs the extra 'asr'"):
-        extras.require_asr(tmp_path / recipe, may_install)
+        extras.require_extra(tmp_path, "asr", may_install)
     assert pip.calls == []

@@ -59,7 +59,7 @@ def heard(tmp_path, monkeypatch):
         return tokens
 
     monkeypatch.setattr(transcription, "load_recogniser", lambda *_: Recogniser(best_tokens, HOP, LETTERS))
-    monkeypatch.setattr(transcription, "require_asr", lambda *_: None)
+    monkeypatch.setattr(transcription, "require_extra", lambda *_: None)
     monkeypatch.setattr(transcription, "SHARD_SECONDS", 1)
     return log.read_text
 

@@ -6,10 +6,10 @@ import sys
 from pathlib import Path
 
 from srefuse.engine.config import read_toml
-from srefuse.engine.digests import LIBRARY
 from srefuse.engine.folder import find_recipe
 from srefuse.errors import InputError
 from srefuse.options import Parser
+from srefuse.sources import LIBRARY
 
 
 def copy_recipe(target: Path) -> None:

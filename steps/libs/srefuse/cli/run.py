@@ -9,12 +9,12 @@ from pathlib import Path
 from typing import Any
 
 from srefuse.corpus import stamps
-from srefuse.engine.digests import LIBRARY
 from srefuse.engine.folder import find_recipe
 from srefuse.engine.store import Store
 from srefuse.errors import InputError
 from srefuse.files.atomic import write_text
 from srefuse.options import Parser
+from srefuse.sources import LIBRARY
 from srefuse.stages.step import add_options, config_from, open_work
 
 NAMED_CORPORA = ("demo", "librispeech", "sre04", "sre06")

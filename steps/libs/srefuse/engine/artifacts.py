@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import Any
 
 from srefuse.corpus.stamps import digest_of
-from srefuse.engine.digests import code_digest, sliced_digests
+from srefuse.engine.digests import code_digests, sliced_digests
 from srefuse.engine.folder import Folder
 from srefuse.engine.store import Store
 from srefuse.errors import InputError
@@ -57,7 +57,7 @@ class Artifact:
     def fingerprint(self, digest: Callable[["Artifact"], str] = lambda artifact: artifact.digest) -> str:
         inputs = [digest(item) if isinstance(item, Artifact) else self.work.digest(item) for item in self.inputs]
         script = self.work.digest(self.work.recipe / self.step)
-        return digest_of([FORMAT_VERSION, self.settings, script, code_digest(*self.code), inputs])
+        return digest_of([FORMAT_VERSION, self.settings, script, code_digests(*self.code), inputs])
 
     def is_users(self) -> bool:
         """Whether a valid file that the recipe did not write stands here."""

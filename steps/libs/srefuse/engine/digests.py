@@ -1,21 +1,14 @@
 """Content hashes of files, settings and code."""
 
 import hashlib
-import re
 from functools import cache
-from importlib.util import resolve_name
 from pathlib import Path
 
 import xxhash
 
-from srefuse.corpus.stamps import digest_of
+from srefuse.sources import LIBRARY, module_file, source_digests
 
-LIBRARY = Path(__file__).resolve().parents[1]
-# Parsing the modules in every step would slow a run that has nothing to do.
-IMPORT = re.compile(r"^ *(?:from|import) (srefuse\b[\w.]*|\.[\w.]*)(?: import (\([^)]*\)|.*))?", re.MULTILINE)
 SLICES = 16
-# What these do cannot change an artifact's content, so an import of them is not followed.
-PLUMBING = ("engine.", "stages.", "errors", "options", "files.atomic", "files.problems")
 
 
 def file_digest(path: Path) -> str:
@@ -37,29 +30,15 @@ def sliced_digests(path: Path, size: int) -> tuple[str, list[int]]:
 
 
 @cache
-def code_digest(*modules: str) -> str:
-    """Of library modules, named as `kinds.mfcc`, and all that they import from the library."""
-    digests: dict[str, str] = {}
-    pending = [module.removeprefix("srefuse.") for module in modules]
-    while pending:
-        module = pending.pop()
-        if module not in digests and (source := _source(module)):
-            digests[module], imported = source
-            pending += imported
-    return digest_of(digests)
+def code_digests(*code: str | Path) -> dict[str, str]:
+    """{file: digest} of library modules, named as `kinds.mfcc`, or of scripts, with all that they import."""
+    modules = [f"srefuse.{item.removeprefix('srefuse.')}" for item in code if isinstance(item, str)]
+    files = [*map(module_file, modules), *(item for item in code if isinstance(item, Path))]
+    if None in files:
+        raise LookupError(f"one of {code} is not a module of the library")
+    return {source_name(path): digest for path, digest in source_digests(*files).items()}
 
 
-@cache
-def _source(module: str) -> tuple[str, list[str]] | None:
-    """Its text's digest, and the names that it imports, some of which are modules."""
-    stem = LIBRARY / module.replace(".", "/")
-    path = stem / "__init__.py" if stem.is_dir() else stem.with_suffix(".py")
-    if not path.is_file():
-        return None
-    text, imported = path.read_text(encoding="utf-8"), []
-    package = ".".join(["srefuse", *path.parent.relative_to(LIBRARY).parts])
-    for written, members in IMPORT.findall(text):
-        source = resolve_name(written, package)
-        imported += [source, *(f"{source}.{member}" for member in re.findall(r"\w+", members) if member.islower())]
-    names = [name.removeprefix("srefuse.") for name in imported]
-    return digest_of(text), [name for name in names if not name.startswith(PLUMBING)]
+def source_name(path: Path) -> str:
+    """A source file as messages name it: `kinds/mfcc.py` in the library, or `local/protocol.py`."""
+    return str(path.relative_to(LIBRARY) if path.is_relative_to(LIBRARY) else path.relative_to(path.parents[1]))

@@ -9,11 +9,11 @@ import msgspec
 
 from srefuse.corpus.stamps import digest_of
 from srefuse.engine.config import Config, read_toml
-from srefuse.engine.digests import LIBRARY
 from srefuse.engine.jobs import Jobs
 from srefuse.engine.plan import Plan, make_plan
 from srefuse.engine.store import Store
 from srefuse.errors import InputError
+from srefuse.sources import LIBRARY
 
 A = TypeVar("A")
 

@@ -8,6 +8,7 @@ import shutil
 import signal
 import subprocess
 import sys
+import time
 import traceback
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ProcessPoolExecutor, as_completed
@@ -15,13 +16,15 @@ from concurrent.futures.process import BrokenProcessPool
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
-from srefuse.engine.digests import LIBRARY
 from srefuse.engine.lock import when_orphaned
 from srefuse.engine.tasks import Task, use_one_thread
 from srefuse.errors import InputError
 from srefuse.files.atomic import temporary_for
+from srefuse.sources import LIBRARY
 
 LOG_LINES = 20  # of a failed job that are shown
+JOB_VARIABLES = ("OMP_", "OPENBLAS_", "MKL_", "NUMBA_", "HF_HOME", "HF_HUB_CACHE", "HF_HUB_OFFLINE")  # as prefixes
+NFS_SECONDS = 60  # that a file server may take to show what another node wrote
 
 
 class Jobs:
@@ -82,7 +85,10 @@ class Jobs:
             log.unlink(missing_ok=True)
         listing = temporary_for(self.work / "tasks")  # only this run's jobs read this pickle, and it goes when they do
         paths = ":".join(filter(None, dict.fromkeys([str(LIBRARY.parent), *os.getenv("PYTHONPATH", "").split(":")])))
-        job = ["env", f"PYTHONPATH={paths}", sys.executable, "-P", "-m", "srefuse.engine.tasks", str(listing)]
+        # Kaldi's queue.pl and slurm.pl pass on no variable but PATH.
+        passed = {name: value for name, value in os.environ.items() if name.startswith(JOB_VARIABLES)}
+        variables = [f"{name}={value}" for name, value in (passed | {"PYTHONPATH": paths, "PYTHONUTF8": "1"}).items()]
+        job = ["env", *variables, sys.executable, "-P", "-m", "srefuse.engine.tasks", str(listing)]
         command = [*shlex.split(self.launcher), f"JOB=1:{count}", f"{self.logs}/{title}.JOB.log"]
         try:
             listing.write_bytes(pickle.dumps(tasks))
@@ -91,6 +97,9 @@ class Jobs:
                     with suppress(subprocess.TimeoutExpired):
                         launcher.wait(1)
                     report(len(tasks) - len(_unfinished(tasks)))
+            deadline = time.monotonic() + NFS_SECONDS
+            while launcher.returncode == 0 and _unfinished(tasks) and time.monotonic() < deadline:
+                time.sleep(1)
         finally:
             listing.unlink(missing_ok=True)
         if unfinished := _unfinished(tasks):

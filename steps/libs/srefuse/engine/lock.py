@@ -56,7 +56,7 @@ def when_orphaned(action: Callable[[], object], ancestor: int) -> None:
 
 
 def _remove_partial_files(work: Path) -> None:
-    """Those of killed runs."""
+    """Delete the half-written files that a killed run left."""
     trees = (entry for name in ("data", "exp", ".records") for entry in os.walk(work / name))
     for folder, _, names in [next(os.walk(work)), *trees]:
         for name in names:

@@ -13,6 +13,7 @@ from typing import Any
 import msgspec
 
 from srefuse.engine.config import STAGE_OF_SECTION, Config, checking, with_likeness
+from srefuse.engine.fusion_tables import fusion_table, fusion_tables
 from srefuse.errors import InputError, unknown
 from srefuse.kinds.base import Kind, ModelOf, Stream, TrainingStream, UserPath
 
@@ -25,7 +26,7 @@ class Node(msgspec.Struct, frozen=True):
     name: str
     section: str
     stage: int
-    module: str
+    kind: str  # such as "mfcc": a module of kinds/, or of backends/ for a system
     settings: dict[str, Any]
     train_on: str
     augmented: bool
@@ -35,20 +36,26 @@ class Node(msgspec.Struct, frozen=True):
     trains: bool
     extracts: bool
     user_paths: list[str] = []
+    extra: str = ""  # of pyproject.toml, which the kind needs installed
+
+    @property
+    def module(self) -> str:
+        return f"{package_of(self.section)}.{self.kind}"
 
     def build(self) -> Any:
         """The node's Kind or Backend."""
-        package, _, kind = self.module.rpartition(".")
-        return msgspec.convert(self.settings, settings_class(package, kind))
+        return msgspec.convert(self.settings, settings_class(package_of(self.section), self.kind))
 
 
 Plan = dict[str, Node]
 
 
+def package_of(section: str) -> str:
+    return "srefuse.backends" if section == "systems" else "srefuse.kinds"
+
+
 def settings_class(package: str, kind: str) -> Any:
     """The one Kind subclass that the module defines. Only modules of srefuse's own packages can be named."""
-    if package not in ("srefuse.kinds", "srefuse.backends"):
-        raise InputError(f"'{package}' holds no kinds")
     modules = [module.name for module in pkgutil.iter_modules(importlib.import_module(package).__path__)]
     known = [name for name in modules if name != "base" and not name.startswith("_")]
     if kind in known:
@@ -61,8 +68,6 @@ def settings_class(package: str, kind: str) -> Any:
 
 def make_plan(config: Config, default: Config) -> Plan:
     """Tables that differ from the `default` configuration's are checked even if the run does not use them."""
-    from srefuse.engine.fusion_tables import fusion_table
-
     sections: dict[str, str] = {}
     for section in STAGE_OF_SECTION:
         for name in config.get(section, {}):
@@ -106,10 +111,8 @@ def make_plan(config: Config, default: Config) -> Plan:
 
 def side_information(config: Config) -> list[str]:
     """The streams that the combiners and the report read on the scored sets."""
-    tables = [with_likeness(config["fusion"], name) for name in config["combiners"]]
-    named = [table.get(key, []) for table in tables for key in ("classes", "test_classes", "quality")]
-    names = [name for value in named for name in ([value] if isinstance(value, str) else value) if name]
-    return list(dict.fromkeys([*config["side_information"], *names]))
+    named = [name for table in fusion_tables(config).values() for name in table.streams]
+    return list(dict.fromkeys([*config["side_information"], *named]))
 
 
 def _without_words(config: Config) -> Config:
@@ -137,10 +140,9 @@ def _check_changed_tables(config: Config, default: Config, sections: dict[str, s
 
 def _node(config: Config, section: str, name: str) -> Node:
     table = with_likeness(config[section], name)
-    package = "srefuse.backends" if section == "systems" else "srefuse.kinds"
     kind = str(table.pop("kind", ""))
     with checking(f"{section}.{name}"):
-        cls = settings_class(package, kind)
+        cls = settings_class(package_of(section), kind)
         table = ENGINE_SETTINGS | _defaults(config, cls) | table
         for key in table.keys() - {*cls.__struct_fields__, *ENGINE_SETTINGS}:
             raise unknown("setting", key, [*cls.__struct_fields__, *ENGINE_SETTINGS])
@@ -151,7 +153,7 @@ def _node(config: Config, section: str, name: str) -> Node:
         name=name,
         section=section,
         stage=getattr(cls, "stage", STAGE_OF_SECTION[section]),
-        module=cls.__module__,
+        kind=kind,
         settings=msgspec.json.decode(msgspec.json.encode(built)),
         train_on=train_on,
         augmented=augmented,
@@ -161,6 +163,7 @@ def _node(config: Config, section: str, name: str) -> Node:
         trains=cls.train is not Kind.train,
         extracts=cls.extractor is not Kind.extractor,
         user_paths=list(_named(built, UserPath)),
+        extra=getattr(cls, "extra", ""),
     )
 
 

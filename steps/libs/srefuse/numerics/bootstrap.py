@@ -7,10 +7,10 @@ interval(a.eer), interval(a.eer - b.eer)               # every system meets the 
 
 from typing import NamedTuple
 
-import numba
 import numpy as np
 
 from srefuse.arrays import Mask, Matrix, Vector
+from srefuse.numerics.compiling import cached_njit
 from srefuse.numerics.metrics import NIST_COSTS, Costs, target_mask
 from srefuse.numerics.speakers import numbered
 
@@ -80,7 +80,7 @@ def interval(draws: Vector, level: float = 0.95) -> tuple[float, float]:
     return float(low), float(high)
 
 
-@numba.njit(cache=True)
+@cached_njit()
 def _totals(counts: Matrix, rows: Matrix, cells: Vector, cell_count: int) -> Matrix:
     """(cells, draws): how many trials each cell has."""
     totals = np.zeros((cell_count, counts.shape[1]), np.int32)
@@ -91,7 +91,7 @@ def _totals(counts: Matrix, rows: Matrix, cells: Vector, cell_count: int) -> Mat
     return totals
 
 
-@numba.njit(cache=True, error_model="numpy")
+@cached_njit(error_model="numpy")
 def _sweep(
     counts: Matrix,
     rows: Matrix,

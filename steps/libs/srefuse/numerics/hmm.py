@@ -5,9 +5,9 @@ from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
-from numba import njit
 
 from srefuse.arrays import Array, Matrix, Model, Vector
+from srefuse.numerics.compiling import cached_njit
 from srefuse.numerics.gmm import Gmm, Statistics, expand
 from srefuse.numerics.gmm_kernels import best_of_groups
 from srefuse.numerics.hmm_search import STATES, states_of
@@ -101,7 +101,7 @@ def spread_evenly(spans: Iterable[tuple[int, int, Sequence[int]]], frames: int) 
     return path
 
 
-@njit(cache=True, fastmath=True)
+@cached_njit(fastmath=True)
 def _accumulate(expanded: Matrix, states: Vector, coefficients: Array, moments: Array) -> float:
     shares, log_likelihood = np.empty(coefficients.shape[1], np.float32), 0.0
     for t, s in enumerate(states):

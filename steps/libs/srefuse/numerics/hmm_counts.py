@@ -6,10 +6,10 @@ and the trigram counts are one matrix product of the two.
 """
 
 import numpy as np
-from numba import njit
 
 from srefuse.arrays import Array, Matrix, Vector
 from srefuse.numerics import lanes
+from srefuse.numerics.compiling import cached_njit
 from srefuse.numerics.hmm_search import STATES
 from srefuse.numerics.lanes import LANES
 
@@ -46,7 +46,7 @@ def expected_counts(likelihoods: Matrix, stay: Vector, insertion_cost: float, sc
     return ending.T @ following[1:], in_order.reshape((phones,) * 3)
 
 
-@njit(cache=True, fastmath=True, error_model="numpy")
+@cached_njit(fastmath=True, error_model="numpy")
 def _backward(emissions: Matrix, stay: Vector, entry: float, following: Matrix, log_rest: Vector) -> None:
     """Given a boundary before frame t: the next phone's distribution, and the log weight of all paths from there."""
     beta = np.zeros(len(stay))
@@ -69,7 +69,7 @@ def _backward(emissions: Matrix, stay: Vector, entry: float, following: Matrix, 
         boundary, log_scale = entry * starts / total, log_scale + np.log(total)
 
 
-@njit(cache=True, fastmath=True, error_model="numpy")
+@cached_njit(fastmath=True, error_model="numpy")
 def _forward(
     emissions: Matrix,
     stay: Vector,

@@ -9,9 +9,9 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
-from numba import njit
 
 from srefuse.arrays import Matrix, Vector
+from srefuse.numerics.compiling import cached_njit
 
 STATES = 3  # of a phone; phone p has the states 3p, 3p + 1 and 3p + 2
 # Where words have no times, the band follows the best path. That runs ahead where a transcript is garbled, so a word
@@ -113,7 +113,7 @@ def _best_path(
     return Path(states, frames, np.where(graph.target[chain] > graph.source[chain], graph.source[chain], -1))
 
 
-@njit(cache=True)
+@cached_njit()
 def _forward(
     likelihoods: Matrix,
     states: Vector,
@@ -171,7 +171,7 @@ def _forward(
                     best = j
 
 
-@njit(cache=True)
+@cached_njit()
 def _trace_back(
     likelihoods: Matrix,
     states: Vector,

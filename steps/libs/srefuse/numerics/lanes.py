@@ -7,10 +7,7 @@ Nothing here checks an index, so callers check shapes first.
 
 import math
 import operator
-import zlib
 from collections.abc import Callable
-from contextlib import suppress
-from pathlib import Path
 from typing import Any
 
 import numba
@@ -21,6 +18,7 @@ from numba.core import cgutils, codegen
 from numba.extending import lower_builtin, models, register_model, type_callable
 
 from srefuse.arrays import Array, Matrix
+from srefuse.numerics.compiling import cached_njit
 
 intrinsic: Any = extending.intrinsic  # its annotations count an argument that callers do not pass
 _CHOSEN_FEATURES = vars(numba.config)["CPU_FEATURES"]
@@ -32,16 +30,9 @@ LOWEST = -3e38
 EXP_LIMIT = 50.0  # beyond it, results or their products would be denormal numbers, which are slow, or overflow
 
 _FLOATS, _INTEGERS = ir.VectorType(ir.FloatType(), LANES), ir.VectorType(ir.IntType(32), LANES)
-_VERSION = zlib.crc32(Path(__file__).read_bytes())
 
-
-def compiled(function: Callable[..., Any]) -> Any:
-    """For a loop that Python calls, always with the same types: numba's cache can mix up those of concurrent jobs."""
-    function.__qualname__ += f"_{_VERSION:x}"  # the cache watches only the function's own file, and not this one
-    dispatcher: Any = numba.njit(error_model="numpy")(function)
-    with suppress(RuntimeError):  # no folder is writable, so each process compiles for itself
-        dispatcher.enable_caching()
-    return dispatcher
+# For a loop that Python calls, always with the same types: numba's cache can mix up those of concurrent jobs.
+compiled = cached_njit(error_model="numpy")
 
 
 def empty(*shape: int) -> Array:

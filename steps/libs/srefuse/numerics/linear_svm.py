@@ -1,12 +1,12 @@
 """A linear SVM for far more examples than dimensions, where a Gram matrix would not fit."""
 
-import numba
 import numpy as np
 
 from srefuse.arrays import Matrix, Vector
+from srefuse.numerics.compiling import cached_njit
 
 
-@numba.njit(cache=True, fastmath=True)
+@cached_njit(fastmath=True)
 def hinge_weights(features: Matrix, labels: Vector, costs: Vector, tolerance: float, epochs: int) -> Vector:
     """Minimise |w|^2 / 2 + sum_i costs_i max(0, 1 - labels_i w . features_i), with labels of +1 and -1.
 

@@ -4,10 +4,10 @@ Correlation finds the period from the harmonics, so it needs no fundamental, whi
 runs twice. The second is drawn to the first's median, which keeps short voiced stretches in the speaker's octave.
 """
 
-import numba
 import numpy as np
 
 from srefuse.arrays import HOP, RATE, WINDOW, Matrix, Vector
+from srefuse.numerics.compiling import cached_njit
 
 LOG_PITCH, VOICING, LOG_ENERGY = range(3)  # the columns of a track
 
@@ -72,7 +72,7 @@ def _search(octaves: Matrix, gains: Matrix, threshold: float) -> tuple[Vector, V
     return voiced, path[voiced]
 
 
-@numba.njit(cache=True, fastmath=True)
+@cached_njit(fastmath=True)
 def _filter_and_halve(even: Vector, odd: Vector, taps: Vector) -> Vector:
     result = np.zeros(len(odd) - TAPS // 2, np.float32)
     for first in range(0, len(result), 1024):  # a piece stays in the cache while all taps pass over it
@@ -84,7 +84,7 @@ def _filter_and_halve(even: Vector, odd: Vector, taps: Vector) -> Vector:
     return result
 
 
-@numba.njit(cache=True, fastmath=True, error_model="numpy")
+@cached_njit(fastmath=True, error_model="numpy")
 def _candidates(low: Vector, frames: int, shortest: int, longest: int, ballast: float) -> tuple[Matrix, Matrix]:
     """Each frame's highest peaks: their periods in samples, and their heights (-1 where there are too few)."""
     lags, width = longest - shortest + 3, BLOCKS * STEP  # one more lag at each end shows whether that end is a peak
@@ -130,7 +130,7 @@ def _candidates(low: Vector, frames: int, shortest: int, longest: int, ballast: 
     return periods, heights
 
 
-@numba.njit(cache=True, fastmath=True)
+@cached_njit(fastmath=True)
 def _best_path(octaves: Matrix, gains: Matrix, threshold: float) -> Vector:
     """The state of each frame: a candidate, or CANDIDATES for unvoiced."""
     frames = len(gains)

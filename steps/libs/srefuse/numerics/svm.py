@@ -1,9 +1,9 @@
 """One SVM per speaker against a shared background, by sequential minimal optimisation on a shared Gram matrix."""
 
-import numba
 import numpy as np
 
 from srefuse.arrays import Mask, Matrix, Vector
+from srefuse.numerics.compiling import cached_njit
 
 TOLERANCE = 1e-3  # on the margin, as in LIBSVM
 MAX_STEPS_PER_VECTOR = 200
@@ -42,7 +42,7 @@ def train_svm(
     return coefficients, float(top + slack[coefficients > lower].min()) / 2
 
 
-@numba.njit(cache=True, fastmath=True)
+@cached_njit(fastmath=True)
 def _subtract_outputs(gram: Matrix, speaker_rows: Matrix, members: Vector, coefficients: Vector, slack: Vector) -> None:
     for place in np.flatnonzero(coefficients):
         index, coefficient = members[place], coefficients[place]
@@ -53,7 +53,7 @@ def _subtract_outputs(gram: Matrix, speaker_rows: Matrix, members: Vector, coeff
             slack[k] -= coefficient * speaker_rows[k - len(gram), index]
 
 
-@numba.njit(cache=True)
+@cached_njit()
 def _gather_row(gram: Matrix, speaker_rows: Matrix, members: Vector, index: int, row: Vector) -> None:
     """The kernel of one vector with the members, of which the speaker's come last."""
     negatives = len(members) - len(speaker_rows)
@@ -64,7 +64,7 @@ def _gather_row(gram: Matrix, speaker_rows: Matrix, members: Vector, index: int,
         row[negatives + k] = speaker_rows[k, index]
 
 
-@numba.njit(cache=True)
+@cached_njit()
 def _argmax(values: Vector) -> int:
     """Of non-negative float32 values, whose bits order as integers do; an integer maximum vectorises."""
     bits = values.view(np.int32)
@@ -74,7 +74,7 @@ def _argmax(values: Vector) -> int:
     return int(best & 0xFFFFFFFF)
 
 
-@numba.njit(cache=True, fastmath=True, error_model="numpy")
+@cached_njit(fastmath=True, error_model="numpy")
 def _optimise(
     gram: Matrix,
     speaker_rows: Matrix,

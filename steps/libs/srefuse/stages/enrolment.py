@@ -102,7 +102,7 @@ def enrolled(work: Work, node: Node, set_name: str, kind: str) -> Archive:
 
 
 def is_imported(node: Node) -> bool:
-    return node.module == "srefuse.backends.scores"
+    return node.kind == "scores"
 
 
 def has_cohort_models(node: Node) -> bool:

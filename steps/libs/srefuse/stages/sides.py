@@ -12,7 +12,7 @@ import numpy as np
 from srefuse.arrays import RATE, Array, Vector
 from srefuse.errors import InputError
 from srefuse.files import archive, ctm, models, tables
-from srefuse.files.audio import read_audio
+from srefuse.files.audio import read_audio, resample
 from srefuse.files.datadir import DataDir
 from srefuse.kinds.base import Side
 
@@ -50,7 +50,7 @@ scp_entries = _cached_by_file(archive.read_scp)
 _words = _cached_by_file(ctm.ctm_reader)
 _table = _cached_by_file(tables.read_table)
 _data_dir = lru_cache(None)(DataDir)
-_recording = lru_cache(1)(read_audio)  # jobs take a recording's utterances one after another
+_recording = lru_cache(2)(read_audio)  # a job takes a recording's utterances in turn, at our rate and a network's
 
 
 @dataclass(frozen=True)
@@ -69,17 +69,18 @@ class StoredSide:
             raise InputError(f"{scp} lacks utterance '{self.utterance}'")
         return archive.read_entry(entry)
 
-    def samples(self) -> Vector:
+    def samples(self, rate: int = RATE) -> Vector:
         data = _data_dir(self.folder)
-        recording, start, end = data.segment[self.utterance]
-        samples = _recording(data.source[recording])[round(start * RATE) : None if end is None else round(end * RATE)]
+        (recording, start, end), (speed, seed) = data.segment[self.utterance], self._augmentation()
+        read_at = rate if seed is None else RATE  # a random channel is a telephone's
+        samples = _recording(data.source[recording], read_at)
+        samples = samples[round(start * read_at) : None if end is None else round(end * read_at)]
         if data.name == AUGMENTED:
             from srefuse.numerics.channel import change_speed, degrade
 
-            speed, seed = self._augmentation()
             samples = samples if speed == 1 else change_speed(samples, speed)
             samples = samples if seed is None else degrade(samples, np.random.default_rng(seed))
-        return samples
+        return samples if read_at == rate else resample(samples, read_at, rate)
 
     def words(self) -> Sequence[ctm.Word]:
         recording, start, end = _data_dir(self.folder).segment[self.utterance]
@@ -101,7 +102,7 @@ class ComputedSide:
     def __init__(self, source: Side, extractors: Mapping[str, Callable[[Side], Array]]) -> None:
         self.source, self.extractors = source, extractors
         self._streams: dict[str, Array] = {}
-        self._samples: Vector | None = None
+        self._samples: dict[int, Vector] = {}
 
     def __getitem__(self, stream: str) -> Array:
         if stream not in self._streams:
@@ -110,10 +111,10 @@ class ComputedSide:
             array.flags.writeable = False
         return self._streams[stream]
 
-    def samples(self) -> Vector:
-        if self._samples is None:
-            self._samples = self.source.samples()
-        return self._samples
+    def samples(self, rate: int = RATE) -> Vector:
+        if rate not in self._samples:
+            self._samples[rate] = self.source.samples() if rate == RATE else self.source.samples(rate)
+        return self._samples[rate]
 
     def words(self) -> Sequence[ctm.Word]:
         return self.source.words()

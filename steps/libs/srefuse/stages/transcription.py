@@ -22,7 +22,7 @@ from srefuse.files.problems import gathering
 from srefuse.files.tables import clean_id, numbered_lines
 from srefuse.kinds.base import Share
 from srefuse.speech.recogniser import Precision, load_recogniser, recognise
-from srefuse.stages.extras import needs_installing, require_asr
+from srefuse.stages.extras import needs_installing, require_extra
 from srefuse.stages.work import Work
 
 SHARD_SECONDS = 240  # of audio: under a minute of work is lost to a kill
@@ -46,7 +46,7 @@ class WordSettings(msgspec.Struct, frozen=True):
 def transcribe_samples(samples: Vector, table: Mapping[str, Any]) -> list[Word]:
     """The words of new audio, as a work folder would hold them. `table` is the configuration's [words]."""
     settings = WordSettings.of(table)
-    require_asr(find_recipe(), settings.install)
+    require_extra(find_recipe(), "asr", settings.install)
     return _recognised(samples, settings)
 
 
@@ -68,7 +68,7 @@ def foretell(work: Work, is_due: bool) -> None:
         return
     print(f"  {len(seconds)} recordings have no words, so stage 2 is to recognise {_cost(work, seconds)}")
     try:
-        if needs_installing(work.recipe, settings.install):
+        if needs_installing(work.recipe, "asr", settings.install):
             print(f"  it will first install torch and transformers into .venv, and fetch {settings.model}")
     except InputError as error:
         if is_due:
@@ -171,7 +171,7 @@ def _run_recogniser(
     work: Work, data: DataDir, seconds: dict[str, float], scratch: Path, settings: WordSettings
 ) -> list[Task]:
     try:
-        require_asr(work.recipe, settings.install)
+        require_extra(work.recipe, "asr", settings.install)
     except InputError as error:
         raise InputError(f"{error}\n{_other_ways(work)}") from error
     tasks, left = [], list[float]()

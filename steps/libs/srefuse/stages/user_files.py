@@ -16,7 +16,7 @@ def user_files(node: Node) -> list[Path]:
 
 
 def is_external(node: Node) -> bool:
-    return node.module == "srefuse.kinds.external"
+    return node.kind == "external"
 
 
 def external_files(node: Node, set_name: str) -> list[Path]:

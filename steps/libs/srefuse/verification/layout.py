@@ -51,8 +51,11 @@ def read_description(folder: Path) -> Description:
         stored = msgspec.json.decode(path.read_bytes(), type=dict)
         if stored.get("format_version", 0) > FORMAT_VERSION:
             raise InputError(f"{folder} has format version {stored['format_version']}: upgrade srefuse to open it")
+        for node in stored.get("nodes", {}).values():
+            if "module" in node:  # as 0.1.0 and 0.2.0 wrote it
+                node["kind"] = node.pop("module").rpartition(".")[2]
         return msgspec.convert(stored, Description)
-    except (msgspec.MsgspecError, TypeError) as error:
+    except (msgspec.MsgspecError, TypeError, AttributeError) as error:
         raise InputError(f"{path} is damaged: {error}") from error
 
 
