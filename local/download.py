@@ -1,83 +1,63 @@
-"""Fetch and unpack an archive. An interrupted download resumes, and only a verified one is unpacked."""
+"""Where LibriSpeech's parts lie: in the user's own copy, or in a download that several work folders share."""
 
-import hashlib
 import shutil
+import sys
 import tarfile
-import time
-import urllib.error
-import urllib.request
-from http import HTTPStatus
-from http.client import HTTPException
 from pathlib import Path
 
-from tqdm import tqdm
+import pooch
+from filelock import FileLock
 
 from srefuse.errors import InputError
 
-ATTEMPTS = 3  # in a row that gain nothing
-PAUSE_SECONDS = 1.0
-TIMEOUT_SECONDS = 60
+MD5 = {  # as OpenSLR publishes them for resource 12
+    "dev-clean": "42e2234ba48799c1f50f24a7926300a1",
+    "dev-other": "c8d0bcc9cca99d4f8b62fcc847357931",
+    "test-clean": "32fa31d27d2e1cad72775fee3f4849a9",
+    "test-other": "fb5a50374b501bb3bac4815ee91d3135",
+    "train-clean-100": "2a93770f6d5c6c964bc36631d331a522",
+    "train-clean-360": "c0e676e450a7ff2f54aeade5171606fa",
+    "train-other-500": "d1a0fd59409feb2c614ce4d30c387708",
+}
+RETRIES = 2
 
 
-def md5_of(path: Path) -> str:
-    with path.open("rb") as file:
-        return hashlib.file_digest(file, lambda: hashlib.md5(usedforsecurity=False)).hexdigest()
+def local_copy(folder: str) -> Path:
+    """The folder that holds the parts, given that folder or the one above it."""
+    root = Path(folder).expanduser().resolve()
+    root = root / "LibriSpeech" if (root / "LibriSpeech").is_dir() else root
+    if not any((root / part).is_dir() for part in MD5):
+        raise InputError(f"{root} holds no part of LibriSpeech, such as dev-clean/")
+    return root
 
 
-def download(url: str, path: Path, md5: str) -> None:
-    if not url.startswith(("https://", "http://")):
-        raise InputError(f"'{url}' is not an http or https address")
-    if path.exists():
-        if md5_of(path) != md5:
-            raise InputError(f"{path} does not have the published checksum; delete it to download it again")
-        return
-    partial = path.with_name(f"{path.name}.part")
-    partial.parent.mkdir(parents=True, exist_ok=True)
-    partial.touch()
-    failures, most = 0, partial.stat().st_size
-    while True:
-        try:
-            _fetch_rest(url, partial)
-            break
-        except (urllib.error.URLError, HTTPException, ConnectionError, TimeoutError) as error:
-            failures = 0 if partial.stat().st_size > most else failures + 1
-            most = max(most, partial.stat().st_size)
-            if failures == ATTEMPTS:
-                raise InputError(
-                    f"cannot download {url}: {error}. Run again to resume, or save it as {path}"
-                ) from error
-            time.sleep(PAUSE_SECONDS)
-    if md5_of(partial) != md5:
-        partial.unlink()
-        raise InputError(f"{url} does not have the published checksum, so it was deleted; run again")
-    partial.replace(path)
+def fetch(parts: list[str], url: str, folder: str) -> Path:
+    """Download and unpack the parts that are not there yet, and return the folder that holds them."""
+    downloads = Path(folder).expanduser().resolve()
+    root, scratch = downloads / "LibriSpeech", downloads / ".unpacking"
+    root.mkdir(parents=True, exist_ok=True)
+    with FileLock(downloads / ".lock"):
+        for part in parts:
+            if (root / part).is_dir():
+                continue
+            print(f"  fetching {part} into {downloads} (corpus.librispeech_root names a local copy)", flush=True)
+            shutil.rmtree(scratch, ignore_errors=True)
+            _unpack_verified(f"{url.rstrip('/')}/", downloads / f"{part}.tar.gz", MD5[part], scratch)
+            for path in (scratch / "LibriSpeech").glob("*.TXT"):
+                path.replace(root / path.name)
+            (scratch / "LibriSpeech" / part).rename(root / part)  # last, so a part that is there is whole
+            shutil.rmtree(scratch)
+    return root
 
 
-def _fetch_rest(url: str, partial: Path) -> None:
-    start = partial.stat().st_size
-    request = urllib.request.Request(url, headers={"Range": f"bytes={start}-"} if start else {})
+def _unpack_verified(base_url: str, archive: Path, md5: str, folder: Path) -> None:
+    """An archive that is already there is used if it has the checksum. No other is ever unpacked."""
+    pooch.get_logger().setLevel("WARNING")
+    source = pooch.Pooch(archive.parent, base_url, {archive.name: f"md5:{md5}"}, retry_if_failed=RETRIES)
+    downloader = pooch.HTTPDownloader(progressbar=sys.stderr.isatty(), chunk_size=1 << 20, timeout=60)
     try:
-        response = urllib.request.urlopen(request, timeout=TIMEOUT_SECONDS)
-    except urllib.error.HTTPError as error:
-        error.close()
-        if start and error.code == HTTPStatus.REQUESTED_RANGE_NOT_SATISFIABLE:  # nothing is left
-            return
-        raise
-    start = start if response.status == HTTPStatus.PARTIAL_CONTENT else 0
-    total = None if response.length is None else start + response.length
-    bar = tqdm(desc=partial.stem, total=total, initial=start, unit="B", unit_scale=True, leave=False, disable=None)
-    with response, bar, partial.open("ab" if start else "wb") as file:
-        while chunk := response.read1(1 << 20):
-            bar.update(file.write(chunk))
-        if total is not None and file.tell() < total:
-            raise ConnectionError("the connection closed early")
-
-
-def unpack(archive: Path, folder: Path) -> None:
-    """Into an empty `folder`. No member can land outside it."""
-    shutil.rmtree(folder, ignore_errors=True)
-    try:
-        with tarfile.open(archive) as members:
-            members.extractall(folder, filter="data")
-    except (tarfile.TarError, EOFError) as error:
-        raise InputError(f"cannot unpack {archive}: {error}") from error
+        source.fetch(archive.name, pooch.Untar(extract_dir=str(folder)), downloader)
+    except (OSError, ValueError, tarfile.TarError) as error:
+        raise InputError(
+            f"cannot fetch {base_url}{archive.name}: {error}\nRun again, or save it as {archive} yourself"
+        ) from error

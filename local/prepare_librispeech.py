@@ -4,17 +4,15 @@ A side is a run of consecutive utterances of one chapter, and a chapter stands f
 """
 
 import os
-import shutil
 from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
 import soundfile
-from filelock import FileLock
 from tqdm import tqdm
 
-from download import download, unpack
+from download import MD5, fetch, local_copy
 from protocol import ProtocolSettings, sessions_of, split_speakers, spread, write_protocol
 from srefuse.arrays import RATE
 from srefuse.corpus import stamps
@@ -29,15 +27,6 @@ from srefuse.files.datadir import GENDERS, Segment
 from srefuse.files.problems import Problems
 from srefuse.numerics import channel
 
-MD5 = {  # as OpenSLR publishes them for resource 12
-    "dev-clean": "42e2234ba48799c1f50f24a7926300a1",
-    "dev-other": "c8d0bcc9cca99d4f8b62fcc847357931",
-    "test-clean": "32fa31d27d2e1cad72775fee3f4849a9",
-    "test-other": "fb5a50374b501bb3bac4815ee91d3135",
-    "train-clean-100": "2a93770f6d5c6c964bc36631d331a522",
-    "train-clean-360": "c0e676e450a7ff2f54aeade5171606fa",
-    "train-other-500": "d1a0fd59409feb2c614ce4d30c387708",
-}
 ROLES = {"train": "background", "dev": "dev", "test": "eval"}  # by the start of a part's name
 
 
@@ -98,14 +87,9 @@ def find_parts(settings: Settings, notes: list[str]) -> tuple[Path, list[str]]:
         if part not in MD5:
             raise unknown("part of LibriSpeech", part, MD5)
     if not settings.librispeech_root:
-        return fetch(
-            wanted, settings.librispeech_url, Path(settings.librispeech_downloads).expanduser().resolve()
-        ), wanted
-    root = Path(settings.librispeech_root).expanduser().resolve()
-    root = root / "LibriSpeech" if (root / "LibriSpeech").is_dir() else root
+        return fetch(wanted, settings.librispeech_url, settings.librispeech_downloads), wanted
+    root = local_copy(settings.librispeech_root)
     present = [part for part in MD5 if (root / part).is_dir()]
-    if not present:
-        raise InputError(f"{root} holds no part of LibriSpeech, such as dev-clean/")
     # Each role takes its wanted parts or, if the copy has none of them, the first that it does have.
     parts = []
     for prefix in ROLES:
@@ -116,26 +100,6 @@ def find_parts(settings: Settings, notes: list[str]) -> tuple[Path, list[str]]:
         absent = ", ".join(part for part in wanted if part not in present)
         notes.append(f"{root} lacks {absent}; using {', '.join(parts)}")
     return root, parts
-
-
-def fetch(parts: list[str], url: str, downloads: Path) -> Path:
-    root, scratch = downloads / "LibriSpeech", downloads / ".unpacking"
-    root.mkdir(parents=True, exist_ok=True)
-    with FileLock(downloads / ".lock"):  # several work folders share the downloads
-        for part in parts:
-            if (root / part).is_dir():
-                continue
-            archive = downloads / f"{part}.tar.gz"
-            print(
-                f"  fetching {archive.name} into {downloads} (corpus.librispeech_root names a local copy)", flush=True
-            )
-            download(f"{url.rstrip('/')}/{archive.name}", archive, MD5[part])
-            unpack(archive, scratch)
-            for path in (scratch / "LibriSpeech").glob("*.TXT"):
-                path.replace(root / path.name)
-            (scratch / "LibriSpeech" / part).rename(root / part)  # last, so a part that is there is whole
-            shutil.rmtree(scratch)
-    return root
 
 
 def read_genders(path: Path, problems: Problems) -> dict[str, str]:

@@ -10,7 +10,6 @@ import pytest
 from tiny_corpus import installed, run_stage, write_noise
 
 import download
-import prepare_librispeech
 from srefuse.corpus import stamps
 from srefuse.errors import InputError
 from srefuse.files.audio import read_audio, read_audio_file
@@ -42,29 +41,25 @@ def copy(tmp_path_factory):
 
 @pytest.fixture
 def server(monkeypatch):
-    """Serves `files` on loopback. It hangs up after `budget` bytes in all, and notes each Range that is asked for."""
+    """Serves `files` on loopback, and notes each request. It hangs up halfway through the first `cuts` answers."""
 
     class Handler(BaseHTTPRequestHandler):
         def do_GET(self):
+            site.requests.append(self.path)
             if (data := site.files.get(self.path[1:])) is None:
                 return self.send_error(404)
-            start = int(self.headers.get("Range", "bytes=0-")[6:-1])
-            site.starts.append(start)
-            if start >= len(data):
-                return self.send_error(416)
-            start *= site.resumes
-            self.send_response(206 if start else 200)
-            self.send_header("Content-Length", str(len(data) - start))
+            self.send_response(200)
+            self.send_header("Content-Length", str(len(data)))
             self.end_headers()
-            site.budget -= self.wfile.write(data[start : start + site.budget])
+            self.wfile.write(data[: len(data) // 2] if len(site.requests) <= site.cuts else data)
 
         def log_message(self, *_):
             pass
 
     monkeypatch.setenv("no_proxy", "127.0.0.1")
-    monkeypatch.setattr(download, "PAUSE_SECONDS", 0)
+    monkeypatch.setattr("pooch.core.time.sleep", lambda seconds: None)
     with HTTPServer(("127.0.0.1", 0), Handler) as site:
-        site.files, site.starts, site.budget, site.resumes = {}, [], 1 << 40, True
+        site.files, site.requests, site.cuts = {}, [], 0
         site.url = f"http://127.0.0.1:{site.server_port}"
         threading.Thread(target=site.serve_forever, args=[0.01]).start()
         yield site
@@ -111,48 +106,40 @@ def archive_of(members):
     return buffer.getvalue()
 
 
-def test_the_download_gives_what_a_local_copy_does(copy, server, tmp_path, monkeypatch):
+@pytest.fixture
+def published(copy, server, monkeypatch):
     for part in PARTS:
         data = archive_of({f"LibriSpeech/{name}": copy / name for name in (part, "SPEAKERS.TXT")})
         server.files[f"{part}.tar.gz"] = data
-        monkeypatch.setitem(prepare_librispeech.MD5, part, hashlib.md5(data).hexdigest())
-    online = (*SMALL, f"librispeech_url = '{server.url}'", f"librispeech_downloads = '{tmp_path}/downloads'")
+        monkeypatch.setitem(download.MD5, part, hashlib.md5(data).hexdigest())
+    return server
+
+
+def test_the_download_gives_what_a_local_copy_does(copy, published, tmp_path):
+    online = (*SMALL, f"librispeech_url = '{published.url}'", f"librispeech_downloads = '{tmp_path}/downloads'")
     run_stage("librispeech", tmp_path / "online", *online)
     run_stage("librispeech", tmp_path / "online", *online, force=True)
     run_stage(copy, tmp_path / "local", *SMALL)
-    assert len(server.starts) == 3
+    assert len(published.requests) == 3
     for table in ("eval/reco2stamp", "eval/trials/1side-1side"):
         assert installed(tmp_path / "online")[table] == installed(tmp_path / "local")[table]
 
 
-@pytest.mark.parametrize("resumes", [True, False])
-def test_an_interrupted_download_resumes(server, tmp_path, resumes):
-    server.files["a"], server.budget, server.resumes = (data := bytes(range(250)) * 4), 300, resumes
-    call = (f"{server.url}/a", tmp_path / "a", hashlib.md5(data).hexdigest())
-    with pytest.raises(InputError, match="Run again to resume"):
-        download.download(*call)
-    assert (server.starts[:2], (tmp_path / "a").exists()) == ([0, 300], False)
-    server.budget = 700 if resumes else 1000
-    download.download(*call)
-    assert (tmp_path / "a").read_bytes() == data
+def test_a_broken_connection_is_tried_again(published, tmp_path):
+    published.cuts = download.RETRIES
+    assert len(list(download.fetch(["dev-clean"], published.url, str(tmp_path)).glob("dev-clean/**/*.flac"))) == 24
+    assert len(published.requests) == download.RETRIES + 1
 
 
-def test_a_download_that_was_killed_at_its_end_is_kept(server, tmp_path):
-    (tmp_path / "a.part").write_bytes(server.files.setdefault("a", b"whole"))
-    download.download(f"{server.url}/a", tmp_path / "a", hashlib.md5(b"whole").hexdigest())
-    assert (tmp_path / "a").read_bytes() == b"whole"
+def test_an_archive_that_the_user_saved_is_used(published, tmp_path):
+    (tmp_path / "dev-clean.tar.gz").write_bytes(published.files["dev-clean.tar.gz"])
+    assert (download.fetch(["dev-clean"], published.url, str(tmp_path)) / "SPEAKERS.TXT").exists()
+    assert not published.requests
 
 
-def test_a_wrong_checksum_or_address_leaves_no_archive(server, tmp_path):
-    server.files["a"] = b"tampered"
-    for name, message in (("a", "published checksum"), ("absent", "404")):
-        with pytest.raises(InputError, match=message):
-            download.download(f"{server.url}/{name}", tmp_path / "a", hashlib.md5(b"real").hexdigest())
-        assert not (tmp_path / "a").exists()
-
-
-def test_an_archive_cannot_write_outside_its_folder(copy, tmp_path):
-    (tmp_path / "a.tar.gz").write_bytes(archive_of({"../escaped": copy / "SPEAKERS.TXT"}))
-    with pytest.raises(InputError, match="cannot unpack"):
-        download.unpack(tmp_path / "a.tar.gz", tmp_path / "out")
-    assert not (tmp_path / "escaped").exists()
+@pytest.mark.parametrize(("part", "message"), [("dev-clean", "does not match the known hash"), ("dev-other", "404")])
+def test_a_wrong_checksum_or_address_leaves_nothing(published, tmp_path, part, message):
+    published.files["dev-clean.tar.gz"] = published.files["test-clean.tar.gz"]
+    with pytest.raises(InputError, match=f"cannot fetch .*{part}.tar.gz: .*{message}"):
+        download.fetch([part], published.url, str(tmp_path))
+    assert [path.name for path in tmp_path.rglob("[!.]*")] == ["LibriSpeech"]
