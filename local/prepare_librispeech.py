@@ -27,6 +27,7 @@ from srefuse.files.datadir import GENDERS, Segment
 from srefuse.files.problems import Problems
 from srefuse.numerics import channel
 
+KEEPS_AUDIO = True  # between builds: `build` writes only the sides that have changed
 ROLES = {"train": "background", "dev": "dev", "test": "eval"}  # by the start of a part's name
 
 

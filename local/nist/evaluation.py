@@ -26,6 +26,8 @@ def read_evaluation(tree: Tree, notes: list[str], conditions: Collection[str] | 
     if not models:
         raise InputError(f"no training list (.trn) of {CATALOG[tree.name]} under {tree.where()}")
     models = {name: model for name, model in models.items() if name not in errors.models}
+    if key.skipped:
+        notes.append(f"{tree.title}: rows of the key that are skipped: {_reasons(key.skipped)}")
 
     corpus = Corpus(_training_sides(models, key))
     for name, model in models.items():
@@ -41,6 +43,11 @@ def read_evaluation(tree: Tree, notes: list[str], conditions: Collection[str] | 
             notes.append(f"{tree.title} {condition}: {_account(trials, len(index), left_out)}")
             if trials:
                 corpus.trials[condition] = trials
+    if tree.name == "sre04" and key.labels_trials and (kinds := _unlabelled_kinds(corpus)):
+        notes.append(
+            f"SRE04: the table of speakers has no training file of {', '.join(kinds)}, so those models have no "
+            "labelled trials. 2004_1s.txt lists whole sides only"
+        )
     for place, segment in key.segments.items():  # as background, a year serves without its indexes
         if segment.whole and segment.gender and (EVERY_MODEL, place[0]) not in errors.pairs:
             corpus.sides.setdefault(side_id(*place), _test_side(place, segment.gender, True, key))
@@ -81,6 +88,15 @@ def with_english_training(corpus: Corpus) -> Corpus:
         for condition, listed in corpus.trials.items()
     }
     return replace(corpus, trials=trials)
+
+
+def _unlabelled_kinds(corpus: Corpus) -> list[str]:
+    """The kinds of enrolment in which no model has a known speaker."""
+    return [
+        kind
+        for kind, models in corpus.models.items()
+        if not any(corpus.sides[sides[0]].identified for sides in models.values())
+    ]
 
 
 def _may_be_english(side: Side) -> bool:
@@ -142,5 +158,9 @@ def _label(
 
 
 def _account(trials: list[Trial], listed: int, left_out: Counter[str]) -> str:
-    reasons = ", ".join(f"{count:,} {reason}" for reason, count in sorted(left_out.items()))
-    return f"{len(trials):,} of {listed:,} listed trials stand" + f"; left out: {reasons}" * bool(reasons)
+    stand = f"{len(trials):,} of {listed:,} listed trials stand"
+    return f"{stand}; left out: {_reasons(left_out)}" if left_out else stand
+
+
+def _reasons(counts: Counter[str]) -> str:
+    return ", ".join(f"{count:,} {reason}" for reason, count in sorted(counts.items()))

@@ -27,6 +27,20 @@ SRE06_MODELS = KeyFile(r"sre06_model_key(?!.descr)[\w-]*\.txt", "the key sre06_m
 SRE06_TESTS = KeyFile(r"sre06_test_seg_key(?!.descr)[\w-]*\.txt", "the key sre06_test_seg_key*.txt")
 KEY_FILES = {"sre04": (SRE04_KEY, SRE04_SPEAKERS), "sre05": (SRE05_KEY,), "sre06": (SRE06_MODELS, SRE06_TESTS)}
 
+
+class Form(NamedTuple):
+    """Of the rows of a key of test segments. Columns are counted from 1."""
+
+    text: str
+    columns: int  # at least
+    segment: int
+    channel: int
+
+
+SRE04_FORM = Form("'segment language call side type PIN sex ...'", 7, segment=1, channel=4)
+SRE05_FORM = Form("'model segment language call channel PIN file microphone sex ...'", 9, segment=2, channel=5)
+SRE06_FORM = Form("'segment type call file PIN sex channel language ...'", 8, segment=1, channel=7)
+PLACEHOLDER = "xxxx"
 ENGLISH = ("eng", "use")  # SRE06 marks American English apart
 HANDSETS = {
     "cell": "cell",
@@ -57,6 +71,7 @@ class Key:
     common_models: set[str] | None = None  # None where the key says nothing of training
     bad: set[tuple[str, Place]] = field(default_factory=set)
     labels_trials: bool = False  # False if a part is missing, without which no trial has a label
+    skipped: Counter[str] = field(default_factory=Counter)  # rows that describe no side, by the reason
 
     def is_common(self, model: str, place: Place) -> bool:
         trained = self.common_models is None or model in self.common_models
@@ -73,18 +88,24 @@ def _speaker(pin: str) -> set[str]:
     return {f"mixer{pin}"} if pin.isascii() and pin.isalnum() and pin.strip("x") else set()
 
 
-def _is(row: Row, columns: int, channel: int, form: str, problems: Problems) -> bool:
-    """Whether a key's row has its columns and describes one channel, as opposed to the sum of two."""
-    if len(row) < columns or row.column(channel) not in ("a", "b", "x1", "x2", "sa", "sb", "sx"):
-        row.refuse(form, problems)
-    return len(row) >= columns and row.column(channel) in ("a", "b")
+def _describes_side(row: Row, form: Form, key: Key, problems: Problems) -> bool:
+    """Whether a row is of one channel of a real segment. Any other is counted or, if it lacks columns, refused."""
+    if row.column(form.segment) == PLACEHOLDER:
+        key.skipped["without a segment"] += 1
+    elif len(row) < form.columns:
+        row.refuse(form.text, problems)
+    elif row.column(form.channel) not in ("a", "b"):
+        key.skipped["of a summed or unknown channel"] += 1
+    else:
+        return True
+    return False
 
 
 def _sre04(files: list[list[Path]], problems: Problems) -> Key:
     """The key covers test segments only, so models get their speakers from a table of training files."""
     key = Key(labels_trials=bool(files[1]))
     for row in read_rows(files[0], problems):
-        if _is(row, 7, 4, "'segment language call side type PIN sex ...'", problems):
+        if _describes_side(row, SRE04_FORM, key, problems):
             key.side_speakers[row[0], ""] |= _speaker(row.column(6))
             phone = HANDSETS.get(row.column(11), "")
             common = row.column(2) == "e" and row.column(10) == "handset" and phone == "landline"
@@ -116,10 +137,10 @@ def _sre04(files: list[list[Path]], problems: Problems) -> Key:
 
 
 def _sre05(files: list[list[Path]], problems: Problems) -> Key:
-    """A row names a test segment and one model of its speaker."""
+    """A row names a test segment and one model of its speaker. A row that is skipped still gives that model's PIN."""
     key = Key(labels_trials=bool(files[0]))
     for row in read_rows(files[0], problems):
-        if _is(row, 9, 5, "'model segment language call channel PIN file microphone sex ...'", problems):
+        if _describes_side(row, SRE05_FORM, key, problems):
             place = row.column(2), row.column(5)
             key.side_speakers[place] |= _speaker(row.column(6))
             phone = HANDSETS.get(row.column(17)[:4], "")
@@ -141,7 +162,7 @@ def _sre06(files: list[list[Path]], problems: Problems) -> Key:
     for row in read_rows(files[1], problems):
         if row.column(2) in ("1conv2w", "1convmic"):
             continue
-        if _is(row, 8, 7, "'segment type call file PIN sex channel language ...'", problems):
+        if _describes_side(row, SRE06_FORM, key, problems):
             place = row[0], row.column(7)
             if row.column(16) == "bad":
                 key.bad.add((row.column(10), place))

@@ -47,6 +47,10 @@ class Library:
             self._read[name] = self._evaluation(name) if name in EVALUATIONS else self._collection(name)
         return self._read[name]
 
+    def unread(self) -> list[str]:
+        """The corpora that the user listed and that nothing has needed."""
+        return [name for name in self.trees if name not in self._read]
+
     def _evaluation(self, name: str) -> Corpus:
         """Trials are read only for a year that is evaluated or may be development data."""
         wanted = self.paths.roles.conditions or None
@@ -69,7 +73,7 @@ class Library:
     def _collection(self, name: str) -> Corpus:
         tree = self.trees[name]
         corpus = read_calls(tree, self.notes) if name in CALL_TABLES else Corpus()
-        return corpus if corpus.sides else read_unlabelled(tree, self.paths.roles.background_sides, self.notes)
+        return corpus if corpus.sides else read_unlabelled(tree, self.paths.roles, self.notes)
 
 
 def describe(tree: Tree, with_audio: bool = True) -> list[str]:

@@ -32,6 +32,8 @@ class Roles(msgspec.Struct, frozen=True):
     svm_sides: Count = 8000  # IIR06
     background_sides: Count = 4000  # from each corpus other than SRE04 to SRE06
     dev_speakers: Count = 1000  # where trials are made here
+    switchboard_speakers: Annotated[int, msgspec.Meta(ge=0)] = 0  # in `background`, beside another corpus; 0 for all
+    one_speaker: tuple[str, ...] = ()  # corpora whose roots, the user says, hold no file with two speakers summed
 
 
 class Paths(msgspec.Struct):
@@ -68,7 +70,7 @@ def read_paths(settings: dict[str, Any], evaluation: str, paper: Roles) -> Paths
             problems.add(f'{file}: add {evaluation} = "FOLDER" under [corpora], with the root of {CATALOG[evaluation]}')
         years = _entries(tables.get("roles", {}), "table under [roles]", ("sre04", "sre06"), file, problems)
         assigned = _entries(years.get(evaluation, {}), "role", Roles.__struct_fields__, file, problems)
-        for role in assigned.keys() & {*CORPUS_ROLES, "conditions"}:
+        for role in assigned.keys() & {*CORPUS_ROLES, "conditions", "one_speaker"}:
             where = f"{file}: roles.{evaluation}.{role}"
             assigned[role] = list(dict.fromkeys(text.lower() for text in _texts(assigned[role], where, problems)))
             for name in assigned[role]:

@@ -7,6 +7,7 @@ from nist.corpus import Corpus, Side, of_sides
 from nist.development import make_trials
 from nist.evaluation import with_english_training
 from nist.library import Library
+from nist.overlap import apart, apart_by_condition, shared_speakers
 from nist.paths import SHARES
 from nist.sampling import balanced, by_speaker, draw
 from srefuse.errors import InputError
@@ -29,16 +30,21 @@ def assign(library: Library) -> Sets:
 
     rest = {}
     for name in dict.fromkeys(name for names in roles.values() for name in names):
-        rest[name] = _apart(library.read(name), name, "background", {"eval": evaluation, "dev": dev}, library.notes)
+        rest[name] = apart(library.read(name), name, "background", {"eval": evaluation, "dev": dev}, library.notes)
     chosen = {role: _background(role, {name: rest[name] for name in roles[role]}, library) for role in BACKGROUND_ROLES}
     background = of_sides(side for sides in chosen.values() for side in sides)
     if not background.sides:
         raise InputError("\n  ".join(["no background audio is left; add a corpus to the paths", *library.notes]))
     for role, sides in chosen.items():
         if sides:
-            library.notes.append(f"{role}: {len(sides):,} sides of {_titles(roles[role])}")
+            library.notes.append(
+                f"{role}: {len(sides):,} sides of {_titles([n for n in roles[role] if rest[n].sides])}"
+            )
         elif role in SHARES and getattr(library.paths.roles, role):
             library.notes.append(f"{role}: no corpus for this share, so its systems use the whole background")
+
+    if unused := library.unread():
+        library.notes.append(f"{_titles(unused)}: not used, as no role is left for it; see docs/nist.md")
 
     corpora = {"background": background, "dev": dev, "eval": evaluation}
     if cohort := _cohort({name: rest[name] for name in roles["cohort"]}, evaluation, library.notes):
@@ -52,9 +58,10 @@ def _choose_dev(library: Library, evaluation: Corpus) -> tuple[Corpus, dict[str,
     choices = (paths.roles.dev,) if "dev" in paths.assigned else dict.fromkeys((paths.roles.dev, *DEV_CHOICES))
     for names in filter(None, map(library.owned, choices)):
         roles = {role: library.owned(getattr(paths.roles, role)) for role in (*BACKGROUND_ROLES, "cohort")}
-        if not any(roles[role] for role in BACKGROUND_ROLES):
-            roles["background"] = [name for name in library.owned(CATALOG) if name not in names] or names
-        shared = any(name in others for name in names for others in roles.values())
+        if not any(library.read(name).sides for role in BACKGROUND_ROLES for name in roles[role]):
+            others = [name for name in library.owned(CATALOG) if name not in names and library.read(name).sides]
+            roles["background"] = others or names
+        shared = any(name in members for name in names for members in roles.values())
         dev = _dev(library, names, evaluation, shared)
         labels = {trial.label for trials in dev.trials.values() for trial in trials}
         if labels == {"target", "nontarget"} and len(dev.speakers) >= FEWEST_DEV_SPEAKERS:
@@ -71,40 +78,28 @@ def _choose_dev(library: Library, evaluation: Corpus) -> tuple[Corpus, dict[str,
 
 def _dev(library: Library, names: list[str], evaluation: Corpus, shared: bool) -> Corpus:
     """A year's own trials where it has them, else trials made here. A corpus that is shared gives half its speakers."""
-    corpora = [_apart(library.read(name), name, "dev", {"eval": evaluation}, library.notes) for name in names]
-    known = [corpus.keep(lambda side: side.identified) for corpus in corpora]
+    known = {name: library.read(name).keep(lambda side: side.identified) for name in names}
     step = 2 if shared else 1
-    if len(known) == 1 and any(trial.label == "target" for trials in known[0].trials.values() for trial in trials):
-        dev = known[0].of_speakers({group[0].speaker for group in balanced(by_speaker(known[0]), step)})
-        usable = [c for c, trials in dev.trials.items() if len({trial.label for trial in trials}) == 2]
-        return dev.for_conditions([condition for condition in usable if condition in evaluation.trials] or usable)
-    pooled = of_sides(side for corpus in known for side in corpus.sides.values() if side.whole)
+    if len(names) == 1 and (year := known[names[0]]).trials:
+        evaluated = shared_speakers(year, evaluation)  # of no use to the background, so they are not halved
+        others = balanced(by_speaker(year.of_speakers(year.speakers - evaluated)), step)
+        year = year.of_speakers(evaluated | {group[0].speaker for group in others})
+        if (dev := apart_by_condition(year, names[0], evaluation, library.notes)).trials:
+            return dev
+    corpora = [apart(corpus, name, "dev", {"eval": evaluation}, library.notes) for name, corpus in known.items()]
+    pooled = of_sides(side for corpus in corpora for side in corpus.sides.values() if side.whole)
     groups = balanced((group for group in by_speaker(pooled) if len(group) > 1), step)
     groups = groups[: library.paths.roles.dev_speakers]
     dev = make_trials(groups, evaluation.trials)
     return dev if dev.trials else make_trials(groups, [CORE[library.evaluation]])
 
 
-def _apart(corpus: Corpus, name: str, role: str, others: dict[str, Corpus], notes: list[str]) -> Corpus:
-    """Without the speakers of the other sets. They are known by their PIN, or by a recording that is in both."""
-    for other, held in others.items():
-        recordings = {side.recording for side in held.sides.values()}
-        met = {side.speaker for side in corpus.sides.values() if side.recording in recordings}
-        shared = met | (corpus.speakers & held.speakers)
-        if other == "dev" and met:  # dev took known speakers of this corpus, and an unknown one may be among them
-            shared |= {side.speaker for side in corpus.sides.values() if not side.identified}
-        kept = corpus.of_speakers(corpus.speakers - shared)
-        if shared:
-            notes.append(
-                f"{CATALOG[name].title} as {role}: {len(shared):,} of {len(corpus.speakers):,} speakers "
-                f"({len(corpus.sides) - len(kept.sides):,} sides) are removed, as they are in {other}"
-            )
-        corpus = kept
-    return corpus
-
-
 def _background(role: str, corpora: dict[str, Corpus], library: Library) -> list[Side]:
     roles, chosen = library.paths.roles, list[Side]()
+    if role == "background" and roles.switchboard_speakers and corpora.keys() - SWITCHBOARD:
+        pooled = of_sides(side for name in SWITCHBOARD if name in corpora for side in corpora[name].sides.values())
+        chosen += draw((sides[:1] for sides in by_speaker(pooled)), roles.switchboard_speakers)
+        corpora = {name: corpus for name, corpus in corpora.items() if name not in SWITCHBOARD}
     for name, corpus in corpora.items():
         if role == "ubm" and (kinds := [kind for kind in corpus.models if KINDS[kind] == ONE_SIDE]):
             corpus = corpus.for_enrolment(kinds)
@@ -126,6 +121,8 @@ def _cohort(corpora: dict[str, Corpus], evaluation: Corpus, notes: list[str]) ->
             cohort.models.setdefault(kind, {}).update(models)
     if corpora and (lacking := sorted(evaluation.models.keys() - cohort.models.keys())):
         notes.append(f"cohort: {_titles(list(corpora))} has no models for {', '.join(lacking)}")
+    if unknown := sum(not side.identified for side in cohort.sides.values()):
+        notes.append(f"cohort: {unknown:,} sides have no known speaker, so they cannot be checked against dev and eval")
     return cohort if cohort.sides else None
 
 

@@ -7,6 +7,7 @@ import numpy as np
 from tqdm import tqdm
 
 from nist.corpus import Corpus, Side, of_sides, side_id
+from nist.paths import Roles
 from nist.rows import read_text
 from nist.sampling import SEED
 from nist.tree import Tree, folder_gender
@@ -20,25 +21,39 @@ DIVIDING_HERTZ = 160  # between men's and women's median pitch
 PITCH_SECONDS = 90
 
 
-def read_unlabelled(tree: Tree, most_sides: int, notes: list[str]) -> Corpus:
-    """At most `most_sides`, drawn at random. Folders and lists give the gender where they can, else pitch does."""
-    files = sorted(tree.audio)
+def read_unlabelled(tree: Tree, roles: Roles, notes: list[str]) -> Corpus:
+    """A random draw of sides. Folders and lists give the gender where they can, else pitch does.
+
+    A file of one channel may be the sum of both ends of a call, so it is taken only on the user's word.
+    """
+    files, most_sides = sorted(tree.audio), roles.background_sides
     random.Random(SEED).shuffle(files)
     listed = _listed_genders(tree)
     sides: list[Side] = []
-    estimated = silent = 0
+    estimated = silent = maybe_summed = 0
     for file in tqdm(files, tree.title, unit="file", leave=False, disable=None):
         if len(sides) >= most_sides:
             break
         path, name = tree.audio[file], f"{tree.name}_{'_'.join(file.split())}"  # years reuse file names
         info = probe(path)
-        for channel in "ab" if info and info.channels > 1 else [""]:
+        is_call = info is not None and info.channels > 1
+        if not is_call and tree.name not in roles.one_speaker:
+            maybe_summed += 1
+            continue
+        for channel in "ab" if is_call else [""]:
             gender = "" if channel else listed.get(file) or folder_gender(path)  # a call has two people in it
             if not gender:
                 gender = gender_by_pitch(path, channel)
                 estimated, silent = estimated + bool(gender), silent + (not gender)
             if gender:
                 sides.append(tree.locate(Side(name, channel, side_id(name, channel), gender, identified=False), file))
+    if maybe_summed:
+        notes.append(
+            f"{tree.title}: {maybe_summed:,} files of one channel are left out, as some may hold two speakers. To use "
+            f'them, list only one-speaker folders, and add one_speaker = ["{tree.name}"] to your table of roles'
+        )
+    if not sides:
+        return Corpus()
     notes.append(
         f"{tree.title}: no speaker labels, so each of {len(sides[:most_sides]):,} sides stands for a speaker"
         + f"; {estimated:,} have their gender from their pitch" * bool(estimated)

@@ -82,6 +82,8 @@ class Discs:
     def paths(self, roles="", only=None):
         names = only or [path.name for path in sorted(self.root.iterdir()) if path.is_dir()]
         lines = [f"{name} = {json.dumps(name)}" for name in names]
+        if "sre02" in names and "one_speaker" not in roles:
+            roles = (roles or "[roles.sre06]") + '\none_speaker = ["sre02"]'
         self.table("paths.toml", ["[corpora]", *lines, roles])
         return self.root / "paths.toml"
 
@@ -213,6 +215,29 @@ class Discs:
 KINDS_05_06 = ("10sec4w", "1conv4w", "3conv4w", "8conv4w")
 
 
+def reuse_in_sre06(discs, pins):
+    """As NIST did: these speakers' SRE05 models of eight sides are SRE06's too, with SRE05's tests."""
+
+    def rows(pattern):
+        return [line.split() for path in discs.root.glob(pattern) for line in path.read_text().splitlines()]
+
+    def append(pattern, lines):
+        with next(discs.root.glob(pattern)).open("a") as file:
+            file.writelines(f"{line}\n" for line in lines)
+
+    for pin in pins:
+        sex, folder = sex_of(pin), SEXES[sex_of(pin)]
+        models = rows(f"sre05/**/{folder}/8conv4w.trn")
+        model, files = next(row for row in models if discs.truth[row[1][:4], row[1][9].lower()] == pin)
+        tests = [row[2:] for row in rows("sre05/**/8conv4w-1conv4w-v2.ndx") if row[0] == model]
+        tests = [(file, channel) for file, channel in tests if discs.truth[file, channel.lower()] == pin]
+        append(f"sre06/**/{folder}/8conv4w.trn", [f"{model} {files}"])
+        append("sre06/**/8conv4w-1conv4w.ndx", [f"{model} {sex} {file} {channel}" for file, channel in tests])
+        if (discs.root / "sre06/keys").exists():
+            append("sre06/keys/*model_key*", [f"{model} 8conv4w {pin} {sex} eng {files}"])
+            append("sre06/keys/*test_seg*", [f"{file} 1conv4w 1 c {pin} {sex} {side} eng" for file, side in tests])
+
+
 def _files(sides):
     return ",".join(f"{file}.sph" + f":{channel.upper()}" * bool(channel) for file, channel in sides)
 
@@ -233,7 +258,7 @@ def sri05_discs(root, layout):
     discs = Discs(root, layout)
     discs.evaluation("sre04", range(4000, 4004))
     discs.fisher(range(100, 124))
-    discs.unlabelled("sre03", range(300, 304))
+    discs.switchboard("swbd2_phase2", range(300, 304))
     return discs
 
 

@@ -14,6 +14,7 @@ from hypothesis import strategies as st
 from nist.build import build_lists
 from nist.calls import read_calls
 from nist.evaluation import read_evaluation
+from nist.overlap import apart, apart_by_condition, shared_speakers
 from nist.tree import Tree
 from srefuse.errors import InputError
 
@@ -78,11 +79,15 @@ def test_sre06_trials_of_unknown_truth_are_counted_and_left_out(shared, real_lis
     assert without_pin.isdisjoint(row[0] for row in rows(out / "trials" / "8conv4w-1conv4w"))
 
 
-def test_sre05_lists_with_a_key_rebuilt_from_a_participants_labels(shared, tmp_path):
-    """NIST's key is not at hand. Target trials that share a model or a side are one person's."""
+@pytest.fixture(scope="module")
+def real_sre05(shared, tmp_path_factory):
+    """SRE05's lists and a participant's labels of its core trials, from which the key, not at hand, is rebuilt.
+
+    Target trials that share a model or a side are one person's.
+    """
     labelled = [(row[0], *row[2].split(":"), row[1], row[6]) for row in rows(shared / "nist/sre05/sre2005.ndx.gz")]
     targets = [row for row in labelled if row[4] == "target"]
-    pin = {row[0]: index for index, row in enumerate(targets)}
+    pin = {row[0]: index for index, row in enumerate(targets, 900_000)}  # above every real PIN
     for _ in range(3):
         of_side = {}
         for model, file, channel, *_ in targets:
@@ -90,7 +95,21 @@ def test_sre05_lists_with_a_key_rebuilt_from_a_participants_labels(shared, tmp_p
         for model, file, channel, *_ in targets:
             pin[model] = min(pin[model], of_side[file, channel])
     key = "".join(f"{m} {f} eng call {c} {pin[m]} {f} xx {sex}\n" for m, f, c, sex, _ in targets)
-    ours = labels(shared / "nist" / "sre05", "sre05", more=[write(tmp_path, {"sre05-key-v7b.txt": key})])
+    roots = [shared / "nist" / "sre05", write(tmp_path_factory.mktemp("key"), {"sre05-key-v7b.txt": key})]
+    return read_evaluation(Tree("sre05", roots), []), labelled
+
+
+def test_sre05_core_trials_all_train_the_fusion_of_sre06s_core(shared, real_sre05):
+    sre05, sre06 = real_sre05[0], read_evaluation(Tree("sre06", [shared / "nist" / "sre06"]), [])
+    dev = apart_by_condition(sre05, "sre05", sre06, [])
+    assert dev.trials[CORE] == sre05.trials[CORE]
+    assert len(apart(sre05, "sre05", "dev", {"eval": sre06}, []).trials[CORE]) < len(dev.trials[CORE]) / 4
+    assert not shared_speakers(*(corpus.for_conditions(["8conv4w-1conv4w"]) for corpus in (dev, sre06)))
+
+
+def test_sre05_lists_have_the_participants_labels(real_sre05):
+    corpus, labelled = real_sre05
+    ours = {f"{trial.model} {trial.test}": trial.label for trial in corpus.trials[CORE]}
     theirs = {f"{model} {file}-{channel}": label for model, file, channel, _, label in labelled}
     both = ours.keys() & theirs.keys()
     assert len(both) > 20_000
@@ -109,6 +128,32 @@ def test_sre04_models_get_their_speakers_from_their_training_files(shared, tmp_p
     expected = {f"{i} {test}" for i, row in enumerate(speakers) for test, pin in tests.items() if pin == row[1]}
     assert len(found) == 20 * len(tests)
     assert {trial for trial, label in found.items() if label == "target"} == expected != set()
+
+
+def test_sre04_models_of_excerpts_are_not_in_2004_1s(shared, tmp_path):
+    lists = {"female/10sec.trn": "1 tzzz.sph\n", "10sec-1side.ndx": "1 f xaaa\n"}
+    notes = []
+    assert not read_evaluation(Tree("sre04", [write(tmp_path, lists), shared / "nist" / "sre04"]), notes).trials
+    assert any("no training file of 10sec" in note and "whole sides only" in note for note in notes)
+
+
+def test_placeholders_in_sre05s_key_are_skipped_and_counted(tmp_path):
+    key = [
+        "M1 naaa eng call a 11 naaa xx m",
+        "M2 xxxx xxx xxxx x 22 xxxx xx m",  # a model with no test of its own, whose PIN only this row gives
+        "M2 xxxx xxx xxxx a 22 xxxx xx m",
+        "M1 naab eng call x1 11 naab xx m",
+        "M1 naac eng call ? 11 naac xx m",
+    ]
+    files = {
+        "male/1conv4w.trn": "M1 jaaa.sph:A\nM2 jaab.sph:B\n",
+        f"{CORE}.ndx": "M1 M naaa A\nM2 M naaa A\n",
+        "sre05-key-v7b.txt": "\n".join(key),
+    }
+    notes = []
+    corpus = read_evaluation(Tree("sre05", [write(tmp_path, files)]), notes)
+    assert [trial.label for trial in corpus.trials[CORE]] == ["target", "nontarget"]
+    assert "SRE05: rows of the key that are skipped: 2 of a summed or unknown channel, 2 without a segment" in notes
 
 
 def test_a_renumbered_sre04_table_labels_both_ends_or_neither(tmp_path):

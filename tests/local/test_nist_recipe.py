@@ -91,7 +91,7 @@ def test_sre04(tmp_path, layout):
 
 def test_a_cut_off_file_stops_stage_0_unless_it_may_be_dropped(tmp_path):
     discs = sri05_discs(tmp_path / "discs", "nist")
-    damaged = [next(discs.root.glob(pattern)) for pattern in ("**/xaaa.sph", "**/gaaa.sph")]
+    damaged = [next(discs.root.glob(pattern)) for pattern in ("**/xaaa.sph", "**/fe_03_00001.sph")]
     for path in damaged:
         path.write_bytes(path.read_bytes()[:2000])
     printed = run(discs.paths(), *SRI05, "--stop-stage", "0", status=2)

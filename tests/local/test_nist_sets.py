@@ -1,12 +1,14 @@
 """The sets that are built from disc-shaped trees, against what the builder of the trees knows."""
 
+import shutil
 import tomllib
 from collections import Counter
 from itertools import combinations
 from pathlib import Path
 
 import pytest
-from local.discs import Discs, iir06_discs, sex_of, sri05_discs, voice, write_sphere
+from local.discs import Discs, iir06_discs, reuse_in_sre06, sex_of, sri05_discs, voice, write_sphere
+from tiny_corpus import run_stage
 
 import prepare_sre04
 import prepare_sre06
@@ -31,8 +33,14 @@ class Built:
         source = self.sets[name].source[self.sets[name].segment[utterance].recording]
         return self.discs.truth[Path(source.location).stem, (source.channel or "").lower()]
 
-    def pins(self, name):
-        return {self.pin(name, utterance) for utterance in self.sets[name].utterances}
+    def pins(self, name, condition=None):
+        """Of the set or, if it has that condition, of its trials."""
+        data = self.sets[name]
+        if condition not in data.conditions:
+            return {self.pin(name, utterance) for utterance in data.utterances}
+        models, tests, _ = data.trials(condition)
+        enrolled = data.enrolments[data.enrolment_kind(condition)]
+        return {self.pin(name, utterance) for utterance in set(tests).union(*map(enrolled.get, models))}
 
     def share(self, name):
         return [self.pin("background", u) for u in (self.out / "background/subsets" / name).read_text().split()]
@@ -40,7 +48,9 @@ class Built:
     def check(self):
         """What must hold however the roles are given."""
         for one, other in combinations(self.sets, 2):
-            assert {one, other} == {"background", "cohort"} or self.pins(one).isdisjoint(self.pins(other))
+            if {one, other} not in ({"background", "cohort"}, {"dev", "eval"}):
+                assert self.pins(one).isdisjoint(self.pins(other))
+        assert all(self.pins("dev", c).isdisjoint(self.pins("eval", c)) for c in self.sets["eval"].conditions)
         for name, data in self.sets.items():
             assert all(data.gender[u] == sex_of(self.pin(name, u)) for u in data.utterances)
             speakers = [data.speaker[utterance] for utterance in data.utterances]
@@ -88,12 +98,15 @@ def test_sre06_as_in_iir06(iir06, tmp_path):
     assert sorted(built.share("ubm")) == list(range(4000, 4006))
     assert sorted(built.share("sounds")) == list(range(200, 206))
     assert Counter(built.share("tokens")) == dict.fromkeys(range(4000, 4006), 10)  # no excerpts
-    assert "SRE05 as dev: 1 of 9 speakers (13 sides) are removed, as they are in eval" in built.notes
+    assert f"SRE05 as dev, {CORE}: 18 of 82 trials are removed" in built.notes
     assert "SRE04 as background: 1 of 7 speakers (13 sides) are removed, as they are in dev" in built.notes
 
 
 def test_sre04_as_in_sri05(sri05, tmp_path):
-    built = Built(sri05, prepare_sre04, tmp_path).check()
+    few = Built(sri05, prepare_sre04, tmp_path / "few", "[roles.sre04]\nswitchboard_speakers = 2")
+    pins = [few.pin("background", utterance) for utterance in few.sets["background"].utterances]
+    assert sorted(sex_of(pin) for pin in pins if pin >= 300) == ["f", "m"]  # one side of each
+    built = Built(sri05, prepare_sre04, tmp_path := tmp_path / "all").check()
     assert sorted(built.sets) == ["background", "dev", "eval"]
     assert built.pins("background") | built.pins("dev") == {*range(100, 124), *range(300, 304)}
     for name in ("dev", "background"):
@@ -147,19 +160,55 @@ def test_without_keys_trials_are_kept_for_submission(tmp_path, capsys):
     assert "missing  SRE05: the key sre05-key-v7b.txt (OpenSLR 10)" in capsys.readouterr().out
 
 
-def test_sre05_speakers_that_sre06_reuses_leave_dev_even_without_its_key(tmp_path):
-    discs = Discs(tmp_path / "discs", seconds=0.6)
-    discs.evaluation("sre06", range(6000, 6002), key=False)
-    discs.evaluation("sre05", range(5000, 5010))
-    discs.unlabelled("sre02", range(200, 202))
-    reused = next(discs.root.glob("sre05/**/female/8conv4w.trn")).read_text().splitlines()[0]
-    for pattern, line in (("female/8conv4w.trn", reused), ("8conv4w-1conv4w.ndx", f"{reused.split()[0]} f oaac A")):
-        with next(discs.root.glob(f"sre06/**/{pattern}")).open("a") as file:
-            print(line, file=file)
-    discs.truth.setdefault(("oaac", "a"), 6000)
+def reusing(root, pins, key=True):
+    discs = Discs(root, seconds=0.6)
+    discs.evaluation("sre06", range(6000, 6004), key=key)
+    discs.evaluation("sre05", range(5000, 5008))
+    discs.switchboard("swbd_cell1", range(200, 204))
+    reuse_in_sre06(discs, pins)
+    return discs
+
+
+@pytest.mark.parametrize("key", [True, False])
+def test_sre05_speakers_that_sre06_reuses_leave_only_that_condition_of_dev(tmp_path, key):
+    built = Built(reusing(tmp_path / "discs", [5000, 5001], key), prepare_sre06, tmp_path / "out").check()
+    assert {5000, 5001} < built.pins("eval", "8conv4w-1conv4w")  # their audio lies under SRE05's root only
+    assert built.pins("dev", "8conv4w-1conv4w") == set(range(5002, 5008))
+    assert built.pins("dev", CORE) == built.pins("dev", "8conv4w-10sec4w") == set(range(5000, 5008))
+    assert "SRE05 as dev, 8conv4w-1conv4w: 28 of 64 trials are removed" in built.notes
+
+
+def test_a_condition_that_dev_cannot_serve_takes_its_speakers_out_of_every_other(tmp_path):
+    discs = reusing(tmp_path / "discs", [5000, 5001])
+    next(discs.root.glob("sre05/**/8conv4w-1conv4w-v2.ndx")).unlink()
     built = Built(discs, prepare_sre06, tmp_path / "out").check()
-    assert 5000 in built.pins("eval")  # its audio lies under SRE05's root only
-    assert built.pins("dev") == set(range(5001, 5010))
+    assert built.pins("dev") == set(range(5002, 5008))
+
+
+def test_stage_0_holds_a_nist_corpus_apart_by_condition_and_no_other(tmp_path):
+    built = Built(reusing(tmp_path / "discs", [5000]), prepare_sre06, tmp_path / "out")
+    run_stage(built.out, tmp_path / "work")
+    for change in ("dev/trials/8conv4w-1conv4w", "eval/nist_ids"):
+        (built.out / change).rename(tmp_path / "aside")
+        with pytest.raises(InputError, match="are the same recording") as error:
+            run_stage(built.out, tmp_path / "work")
+        assert str(error.value).count("speaker 'mixer5000' is in both dev and eval") == 1
+        (tmp_path / "aside").rename(built.out / change)
+    shutil.copy(built.out / f"dev/trials/{CORE}", built.out / "dev/trials/1conv4w-again")
+    shutil.copy(built.out / "eval/trials/8conv4w-1conv4w", built.out / "eval/trials/8conv4w-again")
+    with pytest.raises(InputError, match="speaker 'mixer5000' is in both dev and eval"):
+        run_stage(built.out, tmp_path / "work")
+
+
+def test_files_of_one_channel_without_labels_are_used_only_on_the_users_word(small, tmp_path):
+    small.unlabelled("sre02", range(200, 204))
+    small.unlabelled("sre03", range(300, 304))
+    built = Built(small, prepare_sre06, tmp_path / "out", "[roles.sre06]\none_speaker = []").check()
+    assert built.pins("background") < set(range(100, 116))
+    assert "SRE02: 4 files of one channel are left out" in built.notes
+    built = Built(small, prepare_sre06, tmp_path / "told").check()
+    assert built.pins("background") == set(range(200, 204))
+    assert "SRE03: not used" in built.notes
 
 
 def test_missing_audio_is_counted_and_a_model_is_never_enrolled_from_fewer_sides(small, tmp_path):

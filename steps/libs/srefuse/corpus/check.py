@@ -7,6 +7,7 @@ from pathlib import Path
 
 import numpy as np
 
+from srefuse.corpus.by_condition import groups_apart
 from srefuse.corpus.dataset import DataSet
 from srefuse.corpus.reading import read_set
 from srefuse.corpus.recordings import Inspector
@@ -36,11 +37,7 @@ def check_corpus(
         elif (data := read_set(root / name, problems, is_installed=is_installed)).speaker:
             sets[name] = inspector.measure(data, name, problems, notes)
             _check_trials(root / name, sets[name], problems)
-    for (first, one), (second, other) in combinations(sets.items(), 2):
-        if {first, second} != {"background", COHORT}:
-            for speaker in sorted(set(one.speaker.values()) & set(other.speaker.values())):
-                problems.add(f"speaker '{speaker}' is in both {first} and {second}; sets must share none", "speakers")
-    _check_shared_audio(sets, problems, notes)
+    _check_sets_apart(sets, problems, notes)
     if 0 < len(without := [name for name, data in sets.items() if not data.gender]) < len(sets):
         notes.append(f"genders are not used, since there is no spk2gender in {' or '.join(without)}")
         for data in sets.values():
@@ -60,8 +57,24 @@ def _check_trials(folder: Path, data: DataSet, problems: Problems) -> None:
         problems.add(f"{folder / 'trials'} has no list with both target and nontarget trials, which fusion needs")
 
 
-def _check_shared_audio(sets: dict[str, DataSet], problems: Problems, notes: list[str]) -> None:
-    """By content, so a copy under another name is found. Sets may share a recording if their segments are apart."""
+def _check_sets_apart(sets: dict[str, DataSet], problems: Problems, notes: list[str]) -> None:
+    faults, copies = dict[str, str](), Counter[str]()  # a set may be in several groups, and a fault is told once
+    for group in groups_apart(sets):
+        for (first, one), (second, other) in combinations(group.items(), 2):
+            if {first, second} != {"background", COHORT}:
+                for speaker in sorted(set(one.speaker.values()) & set(other.speaker.values())):
+                    faults[f"speaker '{speaker}' is in both {first} and {second}; sets must share none"] = "speakers"
+        copies |= _find_shared_audio(group, faults)
+    for message, kind in faults.items():
+        problems.add(message, kind)
+    notes += [f"{name}: {count} recording(s) repeat another of this set" for name, count in sorted(copies.items())]
+
+
+def _find_shared_audio(sets: dict[str, DataSet], faults: dict[str, str]) -> Counter[str]:
+    """Add audio that two sets share to `faults`, and count the copies within each set.
+
+    It goes by content, so a copy under another name is found. Sets may share a recording if their segments are apart.
+    """
     spans = defaultdict(list)
     for name, data in sets.items():
         for utterance, seconds in data.duration.items():
@@ -82,8 +95,8 @@ def _check_shared_audio(sets: dict[str, DataSet], problems: Problems, notes: lis
                 if first == second:
                     copies[first] += 1
                 else:
-                    problems.add(f"'{one}' in {first} and '{other_one}' in {second} are the same recording", "shared")
-    notes += [f"{name}: {count} recording(s) repeat another of this set" for name, count in sorted(copies.items())]
+                    faults[f"'{one}' in {first} and '{other_one}' in {second} are the same recording"] = "shared"
+    return copies
 
 
 def _is_silent(source: Source) -> bool:
