@@ -9,7 +9,7 @@ from srefuse.arrays import Array, Matrix, Model, Vector
 from srefuse.kinds.base import Count, Kind, Models, Side, Stream, Whole
 from srefuse.numerics import trajectories
 from srefuse.numerics.cepstra import power_spectrum
-from srefuse.numerics.vad import widened
+from srefuse.numerics.vad import INTRUSION, widened
 
 WARP_FRAMES = 300
 
@@ -34,6 +34,7 @@ class FrontEnd(Kind, frozen=True, kw_only=True):
     context: Whole
     audio: Stream = Stream("audio")
     vad: Stream = Stream("vad")
+    sounds: Stream = Stream("")
 
     def cepstra(self, power: Matrix) -> Matrix:
         """(frames, 1 + count), c0 first, from the power spectrum (frames, 129)."""
@@ -47,14 +48,22 @@ class FrontEnd(Kind, frozen=True, kw_only=True):
 
     def features(self, side: Side) -> Matrix:
         power = shared_spectrum(side.samples())
-        speech = np.flatnonzero(widened(side[self.vad][: len(power)], self.context))
-        if len(speech) == 0:
+        is_speech, is_clear = side[self.vad][: len(power)], np.ones(len(power), bool)
+        if not is_speech.any():
             return np.zeros((0, 0), np.float32)
+        if self.sounds:
+            is_clear = side[self.sounds] != INTRUSION
+            is_clear[np.flatnonzero(is_speech)] = True  # a user's own `vad` has the last word
+        if not is_clear.all():
+            power, is_speech = power.T[:, is_clear].T, is_speech[is_clear[: len(is_speech)]]
+        speech = np.flatnonzero(widened(is_speech, self.context))
         cepstra = self.cepstra(power)
         # Before frames are dropped, so that no slope straddles a cut.
         frames = self.trajectories(cepstra if self.c0 else cepstra[:, 1:])
         spoken = frames[speech[:: self.every]]
-        kept = spoken if self.keep == "speech" else frames[:: self.every]
+        kept = spoken
+        if self.keep == "all":  # the quietest frame stands in for each intrusion, so that frames keep their times
+            kept = frames[np.where(is_clear, np.cumsum(is_clear) - 1, cepstra[:, 0].argmin())[:: self.every]]
         if self.normalise == "warp":
             return trajectories.warp(kept, WARP_FRAMES // self.every)
         return trajectories.normalise(kept, spoken, self.normalise != "none", self.normalise == "mean_variance")

@@ -7,6 +7,7 @@ from srefuse.numerics.cepstra import frames_of
 
 SILENT_DB = -90.0  # one step of 16-bit audio
 SMOOTHING = 5  # frames
+BACKGROUND, VOICE, INTRUSION = range(3)  # what numerics/sounds.py finds a frame to be
 
 
 def frame_levels(samples: Vector) -> Vector:
