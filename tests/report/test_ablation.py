@@ -53,3 +53,5 @@ def test_only_changed_systems_are_listed_and_only_equal_trials_are_paired(genera
     assert 0 < row["delta_eer_low"] < row["delta_eer"] == pytest.approx(noise - snerf)
     assert "delta_eer" not in rows["primary", "shorter"] and ("noise", "base") not in rows
     assert "primary met the same trials in training" in ablation_text(table, works)
+    assert f"| snerf | swapped | {noise:.2f} [" in ablation_text(table, works, "markdown")
+    assert rf"\textbf{{{noise - snerf:+.2f}}}" in ablation_text(table, works, "latex")

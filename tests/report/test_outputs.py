@@ -60,7 +60,7 @@ def test_subsets_other_costs_and_the_demonstration_label(generated):
     (generated.data / "eval/trial_subsets").mkdir()
     lines = "".join(f"{model} {test}\n" for model, test in zip(models[chosen], tests[chosen], strict=True))
     (generated.data / "eval/trial_subsets/1side-1side.common.v2").write_text(lines)
-    (generated.data / "notes.txt").write_text("dev: 16 speakers\nThese are a demonstration, not accuracy.\n")
+    (generated.data / "notes.txt").write_text("dev: 16 speakers\ncaution: a demonstration, not accuracy.\n")
     text = summary(generated.report("report.target_prior=0.2", "conditions=1side-1side"))
     expected = evaluate(generated.scores("snerf")[chosen], is_target[chosen], Costs(10, 1, 0.2))
     (row,) = generated.table("subsets", system="snerf", trials="common.v2")

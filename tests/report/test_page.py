@@ -14,7 +14,7 @@ ODD = "=$x$<b>&"  # a formula, mathematics and markup
 def test_the_page_stands_alone_and_keeps_text_as_text(generated, tmp_path):
     for path in [*generated.folder.glob("*.eval.4side-1side"), generated.data / "eval/trials/4side-1side"]:
         path.rename(path.with_name(path.name.replace("4side-1side", f"4side-{ODD}")))
-    (generated.data / "notes.txt").write_text("<script>alert(1)</script> is a demonstration, not accuracy\n")
+    (generated.data / "notes.txt").write_text("caution: <script>alert(1)</script>\n")
     work = generated.report("report.page=true", "combiners=primary,perceptron,class_dependent,class_logistic")
     page = (generated.exp / "report.html").read_text(encoding="utf-8")
     assert page.count("<script>") == 1 and ODD not in page and html.escape(ODD) in page

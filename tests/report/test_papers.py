@@ -12,7 +12,7 @@ from srefuse.files.tables import write_table
 from srefuse.numerics.metrics import best_threshold, eer, min_dcf
 from srefuse.report.outputs import summary
 from srefuse.report.published import IIR_TABLE_2, SRI_SUBSYSTEMS
-from srefuse.stages.fusers import fuser_of, tables_of
+from srefuse.stages.fusers import calibration_of, fuser_of, tables_of
 from srefuse.stages.fusion_inputs import TrialList
 
 SRI = "combiners=perceptron,least_squares,class_dependent,class_perceptron,class_dependent_2x4"
@@ -71,6 +71,9 @@ def test_sri_tables_match_their_definitions(generated):
         assert float(row["p"]) == pytest.approx(binomtest((wrong > others).sum(), (wrong != others).sum()).pvalue, 1e-4)
         assert float(row["delta_rate_percent"]) == pytest.approx(100 * (wrong.mean() - others.mean()), 1e-4)
     assert "Table 1" in summary(work) and "Table 2" in summary(work)
+    figures = [f"{float(first['perceptron_dcf100']):.3f}", f"{eer(scores['perceptron'], is_target):.2f}"]
+    assert " | ".join(["mllr_2 x mllr_2", *figures]) in (generated.exp / "report/sri_table2.md").read_text()
+    assert " & ".join([r"mllr\_2 x mllr\_2", *figures]) in (generated.exp / "report/sri_table2.tex").read_text()
 
 
 @pytest.mark.parametrize("least", [5, 5000])
@@ -82,7 +85,7 @@ def test_classes_that_all_take_the_shared_weights_are_pointed_out(generated, lea
 
 
 def test_iir_submissions(generated):
-    generated.report(preset="iir2006")
+    work = generated.report(preset="iir2006")
     files = [np.loadtxt(generated.exp / f"submissions/IIR_{number}.txt", str) for number in (1, 2, 3)]
     models, tests, is_target = generated.trials()
     assert all(file.shape == (2 * len(models), 8) for file in files)
@@ -98,7 +101,8 @@ def test_iir_submissions(generated):
     majority = np.sum([decisions(name) for name in ("svm_lpcc", "snerf", "noise")], axis=0) >= 2
     expected = [(first, "poly_svm", decisions("poly_svm")), (second, "poly_svm", majority)]
     for records, system, accepted in [*expected, (third, "svm_lpcc", decisions("svm_lpcc"))]:
-        assert records[:, 7].astype(float).tolist() == generated.scores(system).tolist()
+        llrs = calibration_of(work, system, "1side-1side").llr(generated.scores(system))
+        assert records[:, 7].astype(float) == pytest.approx(llrs, abs=1e-6)
         assert records[:, 6].tolist() == np.where(accepted, "t", "f").tolist()
     (row,) = generated.table("submissions", submission="IIR_2", condition="1side-1side")
     assert float(row["submitted_dcf"]) == pytest.approx(
@@ -120,6 +124,7 @@ def test_a_nist_corpus_without_a_key_gets_a_submission_with_its_own_ids(generate
     path = generated.exp / "submissions/primary.txt"
     records = np.loadtxt(path, str)
     assert records[0, :7].tolist() == ["1side", "n", "1side", "f", "T0", "x00-4", "b"]
+    assert read_scores(path).values.tolist() == generated.scores("primary").tolist()
     assert read_scores(path).decisions.tolist() == (generated.scores("primary") >= np.log(9.9)).tolist()
     assert {row["set"] for row in generated.table("results")} == {"dev"}
     assert "No metrics for 1side-1side in eval" in text and "Figures on dev are optimistic" in text

@@ -9,7 +9,7 @@ import numpy as np
 
 from srefuse.arrays import Matrix, Vector
 from srefuse.errors import InputError
-from srefuse.files.scores import Trials, read_scores
+from srefuse.files.scores import Trials, read_scores, without_channel
 from srefuse.files.tables import clean_id, read_lists, read_names
 from srefuse.numerics.speakers import linked
 from srefuse.options import Parser
@@ -47,6 +47,9 @@ def key_speakers(key: Trials, options: argparse.Namespace) -> Matrix:
 
     models, tests = ([clean_id(name) for name in ids.dictionary.to_pylist()] for ids in (key.models, key.tests))
     speaker = read_names(options.utt2spk) if options.utt2spk else {}
+    speaker |= {
+        test: speaker[own] for test in tests if test not in speaker and (own := without_channel(test)) in speaker
+    }
     if options.utt2spk and (missing := [test for test in tests if test not in speaker]):
         raise InputError(f"{options.utt2spk} has no speaker for '{missing[0]}' of {key.path}")
     # Where models and tests are both utterances they share ids. Two lists of numbers only seem to.

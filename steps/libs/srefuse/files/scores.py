@@ -4,6 +4,7 @@ import csv
 import gzip
 import io
 import math
+import re
 import zlib
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
@@ -94,6 +95,11 @@ class Trials:
 
     def _codes(self) -> Vector:
         return self.models.indices.to_numpy().astype(np.int64) * len(self.tests.dictionary) + self.tests.indices
+
+
+def without_channel(test: str) -> str:
+    """A test's id as tables of utterances have it, where the trial list gave the channel in a column of its own."""
+    return re.sub(CHANNEL, "", test)
 
 
 def read_scores(path: Path | str, *, may_repeat: bool = False) -> Trials:

@@ -9,7 +9,7 @@ from srefuse.engine.folder import find_recipe
 from srefuse.engine.fusion_tables import fusion_tables
 from srefuse.engine.plan import SAFE_NAME, make_plan
 from srefuse.errors import InputError
-from srefuse.report import notes
+from srefuse.report import markup, notes
 from srefuse.report.measures import WHOLE, protocol_files
 from srefuse.report.results import Place, Results, differences, figures
 from srefuse.report.settings import report_settings
@@ -86,14 +86,15 @@ def ablation_table(works: Mapping[str, Work]) -> Table:
     return Table("ablation", "Variants against the base", rows, by=("set", "condition"))
 
 
-def ablation_text(table: Table, works: Mapping[str, Work]) -> str:
-    blocks = [f"{', '.join(key)}\n{part.text()}" for key, part in table.groups().items()]
-    remarks = ["Δ is the variant minus the base: below 0 is better. * marks a 95% interval that leaves out 0."]
+def ablation_text(table: Table, works: Mapping[str, Work], form: str = "text") -> str:
+    """`form` is one of `markup.FORMS`."""
+    remarks = [f"Δ is the variant minus the base: below 0 is better. {markup.clear_mark(form)}"]
     trained = {name for work in works.values() for name, entry in tables_of(work).items() if not entry.out_of_fold}
     if flattered := sorted(trained & {row["system"] for row in table.rows}):
         remarks.append(f"On dev, {', '.join(flattered)} met the same trials in training, which favours larger fusions.")
     found = (caution for work in works.values() for name in work.scored_sets for caution in notes.cautions(work, name))
-    return notes.as_text(list(dict.fromkeys(found))) + "\n\n".join([*blocks, "\n".join(remarks)])
+    above, below = (markup.paragraph(lines, form) for lines in (notes.as_lines(list(dict.fromkeys(found))), remarks))
+    return "\n\n".join(filter(None, [above, markup.render_parts(table.groups(), form), below]))
 
 
 def _compared(run: Results, base: Results, place: Place) -> Iterator[Row]:

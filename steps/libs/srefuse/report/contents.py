@@ -8,7 +8,7 @@ from typing import TypeAlias
 import tomli_w
 
 from srefuse.errors import unknown
-from srefuse.report import classes, notes, timing
+from srefuse.report import classes, markup, notes, timing
 from srefuse.report.contributions import contributions_table
 from srefuse.report.measures import TUNING_HALF, WHOLE, measure, metrics_of
 from srefuse.report.page import Plot, Section, render
@@ -21,6 +21,7 @@ from srefuse.report.tables import Table
 from srefuse.stages.work import Work
 
 Item: TypeAlias = str | Table | Plot  # of a section; text names a table
+FOR_PAPERS = ("results", "overview", "sri_", "iir_", "published_")  # tables that are also written as Markdown and LaTeX
 
 
 def report_files(work: Work) -> dict[str, str]:
@@ -44,6 +45,10 @@ def report_files(work: Work) -> dict[str, str]:
         items += [item for section in sections for item in section.items] + [tables["contributions"]]
         files[PAGE] = _page(results, sections, cautions, remarks)
     texts = {file_of(item): item for item in items if isinstance(item, Plot) or item.rows}
+    for item in texts.values():
+        if isinstance(item, Table) and item.name.startswith(FOR_PAPERS):
+            for form, suffix in markup.SUFFIXES.items():
+                files[f"report/{item.name}{suffix}"] = _for_paper(results, item, cautions, form)
     return files | {name: item.svg if isinstance(item, Plot) else item.tsv() for name, item in texts.items()}
 
 
@@ -121,6 +126,19 @@ def _first_shown(results: Results, table: Table) -> tuple[str, ...]:
     return max(table.groups(), key=nearness)
 
 
+def _for_paper(results: Results, table: Table, cautions: list[str], form: str) -> str:
+    """The parts of a table that are of the report's condition, which are few enough for a paper."""
+    parts = table.groups()
+    if "condition" in table.by:
+        place = table.by.index("condition")
+        parts = {key: part for key, part in parts.items() if key[place] == results.focus.condition} or parts
+    above = [] if table.name.startswith("published_") else notes.as_lines(cautions)
+    is_marked = any(cell.is_clear for part in parts.values() for row in part.cells() for cell in row)
+    below = markup.paragraph([table.note, markup.clear_mark(form) * is_marked], form)
+    blocks = [markup.paragraph(above, form), markup.render_parts(parts, form, table.title), below]
+    return "\n\n".join(filter(None, blocks)) + "\n"
+
+
 def _legend(results: Results) -> str:
     combiners = [name for name in results.names if name in results.work.config["combiners"]]
     text = "Lower is better. A column is a condition: the speech for enrolment, then for the test."
@@ -132,12 +150,12 @@ def _legend(results: Results) -> str:
 def _summary(results: Results, tables: Mapping[str, Table], cautions: list[str], remarks: list[str]) -> str:
     parts = dict.fromkeys(at.trials for at in results.at if at.set == results.focus.set and at.trials != TUNING_HALF)
     blocks = [summary_text(results, part) for part in sorted(parts, key=lambda part: part != WHOLE)]
-    blocks[0] = notes.as_text(cautions) + blocks[0]  # the headline is that table's first row
+    blocks[0] = "\n".join([*notes.as_lines(cautions), blocks[0]])  # the headline is that table's first row
     blocks.append(_legend(results))
     for name in results.settings.printed:
         if name not in tables:
             raise unknown("table in report.printed", name, tables)
         if (table := tables[name]).rows:
             key = _first_shown(results, table)
-            blocks.append(f"{table.title} {'(' + ', '.join(key) + ')' if key else ''}\n{table.groups()[key].text()}")
+            blocks.append(markup.render_parts({key: table.groups()[key]}, "text", table.title))
     return "\n\n".join(filter(None, [*blocks, "\n".join(remarks)])) + "\n"

@@ -50,8 +50,8 @@ def calibration(results: Results) -> Plot:
         [name for name in ranked if (name in subsystems) == wanted and name != results.reference] for wanted in (0, 1)
     ]
     names = [results.reference, *best[0][:1], *best[1]][:3]
-    panels = {name: (LOG_ODDS, *ranked[name].bayes) for name in names}
-    figure = plots.bayes_errors(panels, -results.settings.costs.threshold)
+    panels = {name: ranked[name].bayes for name in names}
+    figure = plots.bayes_errors(panels, LOG_ODDS, results.settings.costs.threshold)
     note = (
         "The cost of Bayes decisions at each prior, against that of the best threshold. The shaded gap is lost to "
         "calibration. The dotted line is the operating point, and at 1 a system is no better than a fixed answer."

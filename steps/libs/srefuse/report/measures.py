@@ -19,7 +19,8 @@ from srefuse.files.datadir import listed_files
 from srefuse.files.models import load_model, save_model
 from srefuse.files.problems import gathering
 from srefuse.files.tables import read_rows
-from srefuse.numerics.metrics import Costs, Metrics, Roc, eer, error_rates, evaluate, roc
+from srefuse.numerics.metrics import Costs, Metrics, eer, error_rates, evaluate, roc
+from srefuse.report.curves import bayes_errors, det_corners
 from srefuse.report.settings import report_settings
 from srefuse.stages.fusers import (
     calibration_artifact,
@@ -180,9 +181,9 @@ def measure_scores(scores: Vector, llrs: Vector, bootstrap: "SpeakerBootstrap", 
         values=np.array([*metrics[2:5], 100 * curve.miss[best], 100 * curve.false_alarm[best]]),
         draws=np.array(draws, np.float32),
         decisions=np.packbits([accepted, is_target], axis=1),
-        det=_det_corners(curve),
+        det=det_corners(curve, DET_CORNERS),
         points=np.array([[curve.false_alarm[best], false_alarm], [curve.miss[best], miss]]),
-        bayes=_bayes_errors(curve, llrs, is_target),
+        bayes=bayes_errors(curve, llrs, is_target, LOG_ODDS),
         classes=np.empty((0, 4)),
     )
 
@@ -219,26 +220,6 @@ def _class_scores(trials: TrialList, name: str) -> tuple[int, Vector, Matrix]:
     shares = inputs["classes"]
     outputs = [fuser.decision_function(**inputs | {"classes": given}) for given in (np.zeros_like(shares), shares)]
     return shares.shape[1], np.where(shares.any(axis=1), shares.argmax(axis=1), -1), np.array(outputs)
-
-
-def _det_corners(curve: Roc) -> Matrix:
-    """Corners evenly spaced along the curve as it is drawn."""
-    from scipy.special import ndtri
-
-    rates = np.array([curve.false_alarm, curve.miss])
-    false_alarm, miss = ndtri(np.clip(rates, 1e-4, 1 - 1e-4))
-    along = miss - false_alarm
-    chosen = np.searchsorted(along, np.linspace(along[0], along[-1], DET_CORNERS))
-    return rates[:, np.unique([*chosen, *np.maximum(chosen - 1, 0)])].astype(np.float32)
-
-
-def _bayes_errors(curve: Roc, llrs: Vector, is_target: Mask) -> Matrix:
-    targets, nontargets = (np.sort(llrs[rows]) for rows in (is_target, ~is_target))
-    columns = []
-    for costs in (Costs(1, 1, 1 / (1 + np.exp(-odds))) for odds in LOG_ODDS):
-        miss, rejected = (ordered.searchsorted(costs.threshold) / len(ordered) for ordered in (targets, nontargets))
-        columns.append([costs.dcf(float(miss), 1 - float(rejected)), curve.min_dcf(costs)])
-    return np.array(columns, np.float32).T
 
 
 def _has_classes(work: Work, name: str) -> bool:

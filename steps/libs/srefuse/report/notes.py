@@ -13,7 +13,6 @@ from srefuse.report.submissions import possible_submissions, wanted_submissions
 from srefuse.stages.fusers import tables_of, trained_on
 from srefuse.stages.work import Work
 
-DEMONSTRATION = "not accuracy"  # a note that says so is a caution
 FEW_SPEAKERS = 10
 CLEAR_SHARE, CLEAR_COUNT = 0.1, 3  # of unfamiliar sides; a set that is like the training has about 2% by chance
 WORD_KIND = "srefuse.kinds.word_ngram"
@@ -26,16 +25,13 @@ def data_notes(work: Work) -> list[str]:
 
 def cautions(work: Work, set_name: str) -> list[str]:
     """Everything that changes how a set's figures should be read."""
-    notes = data_notes(work)
-    marked = cautions_among(notes)
-    found = [*(note for note in notes if DEMONSTRATION in note and not cautions_among([note])), *marked]
-    found += [*unfamiliar_audio(work, set_name), *few_speakers(work, set_name)]
+    found = [*cautions_among(data_notes(work)), *unfamiliar_audio(work, set_name), *few_speakers(work, set_name)]
     return list(dict.fromkeys(found))
 
 
-def as_text(cautions: Sequence[str]) -> str:
-    """The lines to print above a table."""
-    return "".join(f"CAUTION: {caution}\n" for caution in cautions)
+def as_lines(cautions: Sequence[str]) -> list[str]:
+    """To print above a table."""
+    return [f"CAUTION: {caution}" for caution in cautions]
 
 
 def unfamiliar_audio(work: Work, set_name: str) -> Iterator[str]:

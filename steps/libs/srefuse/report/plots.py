@@ -1,16 +1,21 @@
-"""Drawing. Each function takes arrays or rows and returns a figure; `svg` makes a file's text of one."""
+"""Drawing, from arrays or rows. A function named `draw_...` fills a given panel, and the others return a figure."""
 
 import io
 from collections.abc import Iterable, Mapping, Sequence
+from contextlib import AbstractContextManager
+from itertools import cycle
+from pathlib import Path
 from typing import Any, NamedTuple
 
 import matplotlib as mpl
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
-from scipy.special import ndtri
+from matplotlib.lines import Line2D
+from scipy.special import ndtr, ndtri
 
 from srefuse.arrays import Matrix, Vector
+from srefuse.report.curves import SMALLEST_RATE, Histogram
 from srefuse.report.tables import Row, heading
 
 # Okabe and Ito's colours, which readers of any colour vision can tell apart.
@@ -18,13 +23,14 @@ COLOURS = ["#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9", "#7
 INK, FAINT = "#1c2430", "#e3e7ec"
 WIDTH = 11.0  # inches
 MAX_COLUMNS = 3
-DET_TICKS = np.array([0.01, 0.1, 0.5, 2, 5, 10, 20, 40, 60, 80, 90, 95])  # percent
+DASHES: list[Any] = ["-", (0, (4, 1.2)), (0, (1, 1)), (0, (5, 1, 1, 1)), (0, (2, 2)), (0, (7, 1))]  # for print in grey
+DET_TICKS = [1, 10, 0.1, 40, 0.01, 0.001, 5, 20, 80, 2, 0.5, 60, 0.2, 0.05, 95, 0.02, 90]  # percent, by precedence
 STYLE: dict[Any, Any] = {
     "font.size": 9.5,
     "font.sans-serif": ["DejaVu Sans", "Verdana"],
     "text.parse_math": False,  # names are the user's
     "svg.fonttype": "none",
-    "svg.hashsalt": "srefuse",  # equal figures are equal files
+    "svg.hashsalt": "srefuse",
     "axes.spines.top": False,
     "axes.spines.right": False,
     "axes.edgecolor": "#98a2af",
@@ -34,12 +40,26 @@ STYLE: dict[Any, Any] = {
     "axes.titleweight": "bold",
     "axes.titlelocation": "left",
     "axes.titley": 1.0,
+    "lines.linewidth": 1.4,
     "grid.color": FAINT,
     "xtick.major.size": 0,
     "ytick.major.size": 0,
     "legend.fontsize": 8.5,
     "legend.edgecolor": FAINT,
 }
+PAPER_STYLE: dict[Any, Any] = {
+    "font.size": 7.5,
+    "axes.titlesize": 8,
+    "legend.fontsize": 7,
+    "axes.edgecolor": INK,
+    "axes.linewidth": 0.6,
+    "grid.linewidth": 0.5,
+    "lines.linewidth": 1.1,
+    "lines.markersize": 4.5,
+    "pdf.fonttype": 42,  # publishers refuse the default, Type 3
+    "savefig.dpi": 300,
+}
+UNDATED = {"svg": {"Date": None, "Creator": None}, "pdf": {"CreationDate": None}}  # equal figures are equal files
 mpl.rcParams.update(STYLE)
 
 
@@ -47,35 +67,66 @@ class Curve(NamedTuple):
     """Each matrix holds shares of false alarms in its first row and of misses in its second."""
 
     line: Matrix
-    points: Matrix  # at the minimum DCF, and at the actual decisions
+    points: Matrix  # at the minimum DCF and at the actual decisions, for each operating point
+
+
+def for_paper() -> AbstractContextManager[None]:
+    """Within this, figures are made for print at their own size."""
+    return mpl.rc_context(PAPER_STYLE)
+
+
+def save(figure: Figure, file: Path | io.StringIO, form: str) -> None:
+    figure.savefig(file, format=form, metadata=UNDATED.get(form))
 
 
 def svg(figure: Figure) -> str:
-    text = io.StringIO()
-    figure.savefig(text, format="svg", metadata={"Date": None, "Creator": None})
+    save(figure, text := io.StringIO(), "svg")
     return text.getvalue()
 
 
 def det(panels: Mapping[str, Mapping[str, Curve]], reference: str) -> Figure:
     """The curve named `reference` is black wherever it stands. All panels share their axes."""
     figure, axes = _grid(len(panels), 3.7)
-    lines = np.hstack([curve.line for curves in panels.values() for curve in curves.values()])
-    smallest = np.where(lines > 0, lines, 1).min(axis=1)
-    low = np.clip(smallest, [0.0005, 0.003], 0.015)
+    limits = det_limits([curve for curves in panels.values() for curve in curves.values()])
     for plot, (title, curves) in zip(axes, panels.items(), strict=True):
-        colours = iter(COLOURS * len(curves))
-        for name, (line, points) in curves.items():
-            colour = INK if name == reference else next(colours)
-            plot.plot(*_probit(line), color=colour, label=name, linewidth=1.4)
-            for point, marker, fill in zip(_probit(points).T, "ox", ("none", colour), strict=True):
-                plot.plot(*point, marker, color=colour, markerfacecolor=fill)
-        for axis in (plot.xaxis, plot.yaxis):
-            axis.set_ticks(_probit(DET_TICKS / 100), [f"{tick:g}" for tick in DET_TICKS])
-        plot.set(xlim=ndtri([low[0], 0.65]), ylim=ndtri([low[1], 0.97]), title=title)
-        plot.set(xlabel="false alarms, %", ylabel="misses, %")
-        plot.axline((0, 0), slope=1, color=FAINT, zorder=1)
-        _legend(plot, "upper right" if _is_low(curves.values()) else "lower left")
+        draw_det(plot, list(curves.items()), limits, reference)
+        plot.set_title(title)
     return figure
+
+
+def det_limits(curves: Sequence[Curve]) -> Matrix:
+    """(false alarms and misses, lowest and highest): rates that hold every EER and minimum DCF, with room around."""
+    crossings = np.array([curve.line.max(axis=0).min() for curve in curves])
+    lines, cheapest = np.hstack([c.line for c in curves]), np.hstack([c.points[:, ::2] for c in curves])
+    smallest = np.where(lines > 0, lines, 1).min(axis=1)
+    wanted = np.minimum(np.where(cheapest > 0, cheapest, 1).min(axis=1) / 4, crossings.min() / np.array([50, 20]))
+    low = np.clip(np.maximum(smallest * 0.8, wanted), SMALLEST_RATE, 0.015)
+    high = np.maximum(_probit(crossings.max()) + 1.3, _probit(cheapest.max(axis=1)) + 0.3)
+    return np.column_stack([low, ndtr(np.clip(high, ndtri(0.25), ndtri([0.65, 0.97])))])
+
+
+def draw_det(
+    plot: Axes, curves: Sequence[tuple[str, Curve]], limits: Matrix, reference: str = "", stands_alone: bool = False
+) -> None:
+    """A circle marks each minimum DCF, and a cross the actual decisions.
+
+    A plot that `stands_alone` says so in its legend, and can be read in grey.
+    """
+    colours, lines = cycle(COLOURS), []
+    for (name, (line, points)), dashes in zip(curves, cycle(DASHES if stands_alone else "-")):
+        colour = INK if name == reference else next(colours)
+        lines += plot.plot(*_probit(line), color=colour, linestyle=dashes, label=name)
+        plot.plot(*_probit(points[:, ::2]), "o", color=colour, markerfacecolor="none")
+        plot.plot(*_probit(points[:, 1::2]), "x", color=colour)
+    for axis, (low, high) in zip((plot.xaxis, plot.yaxis), _probit(limits), strict=True):
+        ticks = _det_ticks(low, high, axis is plot.xaxis)
+        axis.set_ticks(list(ticks.values()), list(ticks))
+    if stands_alone:
+        for marker, label in (("o", "minDCF"), ("x", "actDCF")):
+            lines.append(Line2D([], [], color=INK, marker=marker, markerfacecolor="none", linestyle="", label=label))
+    plot.set(xlim=_probit(limits[0]), ylim=_probit(limits[1]), xlabel="false alarms, %", ylabel="misses, %")
+    plot.axline((0, 0), slope=1, color=FAINT, zorder=1)
+    _legend(plot, "upper right" if _is_low(curve for _, curve in curves) else "lower left", lines)
 
 
 def intervals(rows: Sequence[Row], label: str, keys: Sequence[str], marked: Sequence[str] = ()) -> Figure:
@@ -97,17 +148,66 @@ def intervals(rows: Sequence[Row], label: str, keys: Sequence[str], marked: Sequ
     return figure
 
 
-def bayes_errors(panels: Mapping[str, Sequence[Vector]], operating_point: float) -> Figure:
-    """{title: (log prior odds, actual DCF, minimum DCF)}"""
+def bayes_errors(panels: Mapping[str, Matrix], log_odds: Vector, threshold: float) -> Figure:
+    """{title: (actual and minimum DCF, log_odds)}"""
     figure, axes = _grid(len(panels), 3.0)
-    for plot, (title, (log_odds, actual, least)) in zip(axes, panels.items(), strict=True):
-        plot.fill_between(log_odds, least, actual, color=COLOURS[1], alpha=0.2, linewidth=0)
-        plot.plot(log_odds, actual, color=COLOURS[1], label="actual")
-        plot.plot(log_odds, least, color=INK, label="minimum", linewidth=1)
-        plot.axvline(operating_point, color=INK, linestyle=":", linewidth=1)
-        plot.set(title=title, xlabel="log prior odds of a target", ylabel="normalised DCF", ylim=(0, 1.15))
-        _legend(plot, "lower left")
+    for plot, (title, errors) in zip(axes, panels.items(), strict=True):
+        draw_bayes_errors(plot, log_odds, [(title, errors)], [threshold])
+        plot.set_title(title)
     return figure
+
+
+def draw_bayes_errors(
+    plot: Axes,
+    log_odds: Vector,
+    curves: Sequence[tuple[str, Matrix]],
+    thresholds: Sequence[float],
+    is_named: bool = False,
+) -> None:
+    """Each curve is (actual and minimum DCF, log_odds). Dotted lines mark the operating points."""
+    lines = []
+    for (name, (actual, least)), colour in zip(curves, cycle(COLOURS)):
+        if len(curves) == 1:
+            plot.fill_between(log_odds, least, actual, color=colour, alpha=0.2, linewidth=0)
+        lines += plot.plot(log_odds, actual, color=colour, label=name)
+        plot.plot(log_odds, least, color=colour, linestyle="--", linewidth=0.8)
+    for threshold in thresholds:
+        plot.axvline(-threshold, color=INK, linestyle=":", linewidth=0.8)
+    top = min(1.15, 1.2 * max(float(errors.max()) for _, errors in curves)) or 1.15
+    plot.set(xlabel="log prior odds of a target", ylabel="normalised DCF", xlim=log_odds[[0, -1]], ylim=(0, top))
+    kinds = [Line2D([], [], color=INK, label="actual"), Line2D([], [], color=INK, label="minimum", ls="--", lw=0.8)]
+    _legend(plot, "best", [*(lines if is_named else []), *kinds])
+
+
+def draw_histograms(
+    axes: Sequence[Axes], histograms: Sequence[tuple[str, Histogram]], thresholds: Sequence[float]
+) -> None:
+    """One panel a histogram. They share their scale of scores unless that would squeeze one."""
+    ends = np.array([histogram.edges[[0, -1]] for _, histogram in histograms])
+    is_shared = np.ptp(ends) < 4 * np.ptp(ends, axis=1).min()
+    for plot, (name, (edges, (targets, nontargets))) in zip(axes, histograms, strict=True):
+        areas = [
+            plot.stairs(nontargets, edges, fill=True, color="#aab2bd", linewidth=0, label="non-targets"),
+            plot.stairs(targets, edges, color=INK, linewidth=0.9, label="targets"),
+        ]
+        for threshold in thresholds:
+            plot.axvline(threshold, color=INK, linestyle=":", linewidth=0.8)
+        span = (ends.min(), ends.max()) if is_shared else edges[[0, -1]]
+        plot.set(xlim=span, ylim=(0, 1.3 * max(targets.max(), nontargets.max())), yticks=[])
+        plot.tick_params(labelbottom=plot is axes[-1] or not is_shared)
+        plot.spines.left.set_visible(False)
+        plot.grid(False)
+        plot.text(0, 1, name, transform=plot.transAxes, va="top", in_layout=False, clip_on=True)
+    axes[-1].set_xlabel("score")
+    axes[0].legend(
+        handles=areas,
+        loc="lower center",
+        bbox_to_anchor=(0.5, 1),
+        ncols=2,
+        frameon=False,
+        borderaxespad=0,
+        handlelength=1.2,
+    )
 
 
 def scatter(points: Matrix, colourings: Mapping[str, Sequence[str]]) -> Figure:
@@ -121,7 +221,7 @@ def scatter(points: Matrix, colourings: Mapping[str, Sequence[str]]) -> Figure:
             plot.plot(*points[groups == number].T, marker, label=name, color=colour, alpha=0.65, ms=3.5, mew=0)
         plot.set(title=title, xlabel="first component", ylabel="second component")
         plot.tick_params(labelleft=False, labelbottom=False)  # the units mean nothing
-        _legend(plot, "best")
+        _legend(plot, "best", list(plot.lines))
     return figure
 
 
@@ -166,10 +266,23 @@ def _grid(count: int, row_height: float) -> tuple[Figure, list[Axes]]:
     return figure, [figure.add_subplot(rows, columns, number + 1) for number in range(count)]
 
 
-def _legend(plot: Axes, place: Any) -> None:
-    """Lines are named outright, since matplotlib hides a label that starts with _."""
-    lines = [line for line in plot.lines if not str(line.get_label()).startswith("_child")]
-    plot.legend(lines, [str(line.get_label()) for line in lines], loc=place, handlelength=1.2, labelspacing=0.25)
+def _legend(plot: Axes, place: Any, lines: Sequence[Line2D]) -> None:
+    """Lines are named outright, since matplotlib hides a label that starts with _. A long name cannot move a panel."""
+    labels = [str(line.get_label()) for line in lines]
+    plot.legend(lines, labels, loc=place, handlelength=1.8, labelspacing=0.25).set_in_layout(False)
+
+
+def _det_ticks(low: float, high: float, is_level: bool) -> dict[str, float]:
+    """{label: place}: as many as fit between two normal deviates. On a level axis, long labels need more room."""
+    ticks: dict[str, float] = {}
+    for label, place in zip(map("{:g}".format, DET_TICKS), ndtri(np.divide(DET_TICKS, 100)), strict=True):
+        rooms = [0.03 + 0.016 * len(label + other) if is_level else 0.07 for other in ticks]
+        if (
+            low <= place <= high
+            and (np.abs(place - np.array([*ticks.values()])) > np.multiply(rooms, high - low)).all()
+        ):
+            ticks[label] = place
+    return ticks
 
 
 def _is_low(curves: Iterable[Curve]) -> bool:

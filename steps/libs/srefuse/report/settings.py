@@ -13,6 +13,7 @@ from srefuse.numerics.metrics import Costs
 class Submission(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     scores: str
     decisions: str = ""  # another system, whose decisions go with those scores
+    llr: bool = False  # write the scores as log-likelihood ratios, calibrated on dev
 
 
 class Settings(msgspec.Struct, frozen=True):

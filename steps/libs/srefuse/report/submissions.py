@@ -43,6 +43,8 @@ def submissions(results: Results) -> tuple[dict[str, str], Table]:
                 accepted = votes >= fuser_of(work, decider, condition).threshold_
             else:
                 accepted = calibration_of(work, decider, condition).decide(votes)
+            if entry.llr:
+                scores = calibration_of(work, entry.scores, condition).llr(scores)
             records = zip(starts, accepted.tolist(), scores.tolist(), strict=True)
             texts[name] += "".join([f"{start} {'ft'[decision]} {score:.6f}\n" for start, decision, score in records])
             row: Row = {"submission": name, "condition": condition, "scores": entry.scores, "decisions": decider}

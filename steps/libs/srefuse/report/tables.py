@@ -16,6 +16,7 @@ Row: TypeAlias = dict[str, Any]
 WORDS = {"eer": "EER %", "min_dcf": "minDCF", "act_dcf": "actDCF", "min_cllr": "minCllr", "cllr": "Cllr", "xrt": "xRT"}
 WORDS |= {"dcf100": "100*DCF", "delta": "Δ", "percent": "%", "cpu": "CPU", "nontargets": "non-targets"}
 WORDS |= {"dcf": "DCF", "class_dependent": "class-dependent"}
+WORDS |= {"cprimary": "Cprimary"}
 # The first of these words that a key holds gives its format.
 FORMATS = {"eer": ".2f", "percent": ".2f", "seconds": ".1f", "xrt": ".2g", "hours": ".2g", "p": ".2g", "": ".3f"}
 MISSING = "-"
@@ -67,16 +68,17 @@ class Table:
         return [[cell._replace(is_number=n) for cell, n in zip(row, is_number, strict=True)] for row in rows]
 
     def text(self) -> str:
-        cells = self.cells()
-        marks = [" " * any(cell.is_clear for cell in column) for column in zip(*cells, strict=True)]
-        rows = [
-            [
-                f"{c.text} {c.interval}".rstrip() + ("*" if c.is_clear else mark)
-                for c, mark in zip(row, marks, strict=True)
-            ]
-            for row in cells
-        ]
-        return aligned(rows, [cell.is_number for cell in cells[0]])
+        return as_text(self.cells())
+
+
+def as_text(cells: Sequence[Sequence[Cell]]) -> str:
+    """Aligned columns, in which * marks a clear difference."""
+    marks = [" " * any(cell.is_clear for cell in column) for column in zip(*cells, strict=True)]
+    rows = [
+        [f"{c.text} {c.interval}".rstrip() + ("*" if c.is_clear else mark) for c, mark in zip(row, marks, strict=True)]
+        for row in cells
+    ]
+    return aligned(rows, [cell.is_number for cell in cells[0]])
 
 
 def aligned(rows: Sequence[Sequence[str]], to_right: Sequence[bool]) -> str:

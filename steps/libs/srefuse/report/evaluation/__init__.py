@@ -1,0 +1,1 @@
+"""`srefuse evaluate`: figures, tables and plots of any toolkit's score files."""

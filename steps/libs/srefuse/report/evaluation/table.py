@@ -1,0 +1,99 @@
+"""Every system's results as one table, with the notes that say how to read it."""
+
+import math
+from collections.abc import Sequence
+
+from srefuse.numerics.metrics import Costs
+from srefuse.report import markup
+from srefuse.report.evaluation.lists import Track, TrialList
+from srefuse.report.evaluation.results import MEANS, Figure, Result
+from srefuse.report.tables import MISSING, Cell, heading
+
+
+def results_table(
+    names: Sequence[str], results: Sequence[Sequence[Result]], notes: Sequence[str], form: str, with_points: bool
+) -> str:
+    """results: (systems, trial lists). Plain text is headed as the JSON is keyed, and the other forms for a paper."""
+    rows = []
+    for of_list in zip(*results, strict=True):
+        baseline = _columns(of_list[0], with_points)
+        for number, (name, result) in enumerate(zip(names, of_list, strict=True)):
+            row = {"system": Cell(name)}
+            if len(results[0]) > 1:
+                row |= {"by": Cell(result.by or MISSING), "group": Cell(result.group or "all")}
+            row |= {key: Cell(str(getattr(result, key))) for key in ("targets", "nontargets")}
+            for key, figure in _columns(result, with_points).items():
+                row[key] = _cell(key, figure)
+                if number and figure.draws is not None:
+                    row[f"delta_{key}"] = _cell(f"delta_{key}", figure.minus(baseline[key]))
+            rows.append(row)
+    keys = list(dict.fromkeys(key for row in sorted(rows, key=len, reverse=True) for key in row))
+    keys.sort(key=lambda key: key.startswith("delta_"))
+    if any(key.startswith("delta_") for key in keys):
+        notes = [*notes, f"{'delta' if form == 'text' else 'Δ'} is a system minus the first. {markup.clear_mark(form)}"]
+    headings = {key: Cell(key if form == "text" else heading(key.replace("@", "_@"))) for key in keys}
+    cells = [
+        [row.get(key, Cell(MISSING))._replace(is_number=key not in ("system", "by", "group")) for key in keys]
+        for row in [headings, *rows]
+    ]
+    return markup.render(cells, form, notes=notes)
+
+
+def notes_on(lists: Sequence[TrialList], primary: str, has_intervals: bool) -> list[str]:
+    tracks = list(dict.fromkeys(trials.track for trials in lists))
+    if primary:
+        parts = [f"{'on ' + track.title[1] + ' ' if track.title[1] else ''}at {_points(track)}" for track in tracks]
+        notes = [f"EER in percent; Cprimary of {primary} is the mean normalised DCF {' and '.join(parts)}."]
+    else:
+        notes = [f"EER in percent; DCF normalised, at {_points(tracks[0])}."]
+    for track in tracks:
+        if track.partitions is not None:
+            count, where = int(track.partitions.max()) + 1, f" of {track.title[1]}" * bool(track.title[1])
+            notes.append(f"All figures{where} weigh alike the {count} partitions by {', '.join(track.equalised)}.")
+        notes += track.notes
+    notes += [trials.note for trials in lists]
+    if not all(trials.has_both_labels for trials in lists):
+        notes.append("A group needs both targets and non-targets to have figures.")
+    notes += ["Brackets are 95% intervals over speakers."] * has_intervals
+    return list(dict.fromkeys(filter(None, notes)))
+
+
+def _points(track: Track) -> str:
+    def costs(point: Costs) -> str:
+        return f"Cmiss {point.miss:g}, Cfa {point.false_alarm:g}"
+
+    if len(set(map(costs, track.points))) == 1:
+        return f"{costs(track.points[0])}, Ptarget {' and '.join(f'{p.target_prior:g}' for p in track.points)}"
+    return " and ".join(
+        f"{_point_name(p, track.points)} ({costs(p)}, Ptarget {p.target_prior:g})" for p in track.points
+    )
+
+
+def _point_name(point: Costs, points: Sequence[Costs]) -> str:
+    """Its prior, where that tells it from the others."""
+    priors = [f"{other.target_prior:g}" for other in points]
+    place = points.index(point)
+    return priors[place] if len(set(priors)) == len(priors) else f"#{place + 1}"
+
+
+def _columns(result: Result, with_points: bool) -> dict[str, Figure]:
+    """The figures of a row. Those of each operating point stand before their means."""
+    at_points = {
+        f"{name}@{_point_name(costs, list(result.at))}": figures[name]
+        for costs, figures in result.at.items()
+        for name in MEANS
+        if with_points and name in figures
+    }
+    return {name: result.figures[name] for name in ["eer"] if name in result.figures} | at_points | dict(result.figures)
+
+
+def _cell(key: str, figure: Figure) -> Cell:
+    if math.isnan(figure.value):
+        return Cell(MISSING)
+    is_difference = key.startswith("delta_")
+    form = "+z" * is_difference + (".2f" if key.endswith("eer") else ".4f")
+    if figure.draws is None or not len(figure.draws):
+        return Cell(format(figure.value, form))
+    low, high = figure.interval
+    is_clear = is_difference and (low > 0 or high < 0)
+    return Cell(format(figure.value, form), f"[{low:{form}}, {high:{form}}]", is_clear=is_clear)
