@@ -27,9 +27,9 @@ def test_any_name_is_one_cell_of_plain_text_in_markdown(name):
 def test_latex_escapes_names_and_sets_minus_signs():
     lines = render(cells(NAMES[:3]), "latex").splitlines()
     assert lines[3] == r"system & $\Delta$ EER \% \\"
-    assert lines[5] == r"svm\_mfcc & \textbf{$-$1.00} {\scriptsize [$-$2.00, $-$0.50]} \\"
-    assert lines[6].startswith(r"\textbackslash{}input\{x\} \$a\textasciicircum{}b\$ 50\% \#1 \& \textasciitilde{} &")
-    assert lines[7].startswith("{[}1cm{]} a-{}-b &")
+    assert lines[5:7] == [r"svm\_mfcc & \textbf{$-$1.00} \\", r" & {\scriptsize [$-$2.00, $-$0.50]} \\"]
+    assert lines[7].startswith(r"\textbackslash{}input\{x\} \$a\textasciicircum{}b\$ 50\% \#1 \& \textasciitilde{} &")
+    assert lines[9].startswith("{[}1cm{]} a-{}-b &")
 
 
 @pytest.mark.skipif(not shutil.which("pdflatex"), reason="needs pdflatex")

@@ -24,7 +24,7 @@ from srefuse.errors import InputError
 from srefuse.files.scores import Trials, read_key, read_scores
 from srefuse.files.tables import read_names
 from srefuse.options import Parser
-from srefuse.report.evaluation.groups import SIDES, Grouper, crossed
+from srefuse.report.evaluation.groups import SIDES, Grouper, crossed, short_titles
 from srefuse.report.evaluation.lists import TrialList, trial_lists, whole_track
 from srefuse.report.evaluation.primary import PRIMARY, primary_name, primary_tracks
 from srefuse.report.evaluation.results import Result, as_json, measured, over_tracks
@@ -135,7 +135,10 @@ def _lists(key: Trials, options: argparse.Namespace, may_repeat: bool) -> list[T
         tracks = [whole_track(key, points_of(options), options.equalise, grouper)]
     lists: list[TrialList] = []
     for track in tracks:
-        by = {name: grouper.groups(track.key, name) for name in options.by}
+        by = {
+            title: grouper.groups(track.key, name)
+            for title, name in zip(short_titles(options.by), options.by, strict=True)
+        }
         lists += trial_lists(track, by)
         if may_repeat:
             track.key.refuse_repeats(reduce(crossed, by.values()).numbers)

@@ -14,6 +14,7 @@ LATEX_MARKS |= {mark: f"{{{mark}}}" for mark in "[]*"}  # at the start of a row,
 LATEX_MARKS |= {"\\": r"\textbackslash{}", "~": r"\textasciitilde{}", "^": r"\textasciicircum{}", "|": r"\textbar{}"}
 LATEX_MARKS |= {"<": r"\textless{}", ">": r"\textgreater{}", '"': r"\texttt{\char34}", "`": r"\textasciigrave{}"}
 LATEX_MARKS |= {"Δ": r"$\Delta$"}
+LATEX_LETTERS = 80  # about as many as fit across a page
 LATEX_LIGATURES = re.compile(r"([-',])(?=\1)")
 
 
@@ -57,19 +58,37 @@ def _markdown(cells: Cells, title: str, notes: Sequence[str]) -> str:
 def _latex(cells: Cells, title: str, notes: Sequence[str]) -> str:
     """Not a float, so that it can be \\input into the text or into the author's own table."""
 
-    def shown(cell: Cell) -> str:
-        figure, interval = _for_latex(cell.text), cell.interval
-        if cell.is_number:
-            figure, interval = (re.sub(r"(?<![^\s\[])-(?=\d)", "$-$", text) for text in (figure, interval))
-        figure = rf"\textbf{{{figure}}}" if cell.is_clear else figure
-        return rf"{figure} {{\scriptsize {interval}}}" if interval else figure
+    def figure(cell: Cell) -> str:
+        text = _signed(_for_latex(cell.text)) if cell.is_number else _for_latex(cell.text)
+        return rf"\textbf{{{text}}}" if cell.is_clear else text
 
-    headings, *rows = (" & ".join(map(shown, row)) + r" \\" for row in cells)
+    # A page is narrow, so intervals stand under their figures, and a wide table's headings take two lines.
+    headings = [[cell.text for cell in cells[0]]]
+    if sum(max(len(cell.text) for cell in column) + 2 for column in zip(*cells, strict=True)) > LATEX_LETTERS:
+        headings = [list(row) for row in zip(*map(_two_lines, headings[0]), strict=True)]
+    rows = []
+    for row in cells[1:]:
+        rows.append([figure(cell) for cell in row])
+        if any(cell.interval for cell in row):
+            rows.append([cell.interval and rf"{{\scriptsize {_signed(cell.interval)}}}" for cell in row])
     alignments = "".join("r" if cell.is_number else "l" for cell in cells[0])
-    lines = [r"\begin{center}\small", *[rf"{_for_latex(title)}\par\smallskip"] * bool(title)]
-    lines += [rf"\begin{{tabular}}{{{alignments}}}", r"\hline", headings, r"\hline", *rows, r"\hline", r"\end{tabular}"]
-    lines += [rf"\par\smallskip\footnotesize {_for_latex(' '.join(notes))}"] * bool(notes)
+    lines = [r"\begin{center}\small", *[rf"{_for_latex(title)}\par\nobreak\smallskip"] * bool(title)]
+    lines += [rf"\begin{{tabular}}{{{alignments}}}", r"\hline"]
+    for block in ([list(map(_for_latex, row)) for row in headings if any(row)], rows):
+        lines += [*(" & ".join(row) + r" \\" for row in block), r"\hline"]
+    lines.append(r"\end{tabular}")
+    lines += [rf"\par\nobreak\smallskip\footnotesize {_for_latex(' '.join(notes))}"] * bool(notes)
     return "\n".join([*lines, r"\end{center}"])
+
+
+def _signed(figures: str) -> str:
+    return re.sub(r"(?<![^\s\[])-(?=\d)", "$-$", figures)
+
+
+def _two_lines(heading: str) -> tuple[str, str]:
+    words = heading.split()
+    halves = [(" ".join(words[:count]), " ".join(words[count:])) for count in range(len(words) or 1)]
+    return min(halves, key=lambda lines: max(map(len, lines))) if len(heading) > 8 else ("", heading)
 
 
 def _for_markdown(text: str) -> str:

@@ -78,7 +78,7 @@ class Grouper:
         raise unknown(f"file or column of {key.path}", name, key.header)
 
     def _by_table(self, key: Trials, path: Path, column: str) -> Groups:
-        table, found, title = read_column(path, column), {}, f"{path}:{column}" if column else path
+        table, found, title = read_column(path, column), {}, f"{path.name}:{column}" if column else path.name
         for side, ids in zip(SIDES, (key.models, key.tests), strict=True):
             if self.side not in ("", side):
                 continue
@@ -98,8 +98,10 @@ class Grouper:
         if len(found) == 1:
             ((side, groups),) = found.items()
             return groups._replace(note=f"{title} groups the trials by their {side}.")
-        note = f"{title} groups the trials by both sides: 'a vs b' has a model of a and a test of b."
-        return crossed(found["model"], found["test"], _pair_name)._replace(note=note)
+        pairs = crossed(found["model"], found["test"], _pair_name)
+        is_mixed = not set(pairs.names) <= set(found["test"].names)
+        note = f"{title} groups the trials by both sides" + ", as model vs test where they differ" * is_mixed
+        return pairs._replace(note=f"{note}.")
 
     def _value(self, table: Mapping[str, str], name: str, side: str) -> str | None:
         if side == "model" and name in self.enrolments:
@@ -111,6 +113,12 @@ class Grouper:
                 if wanted in table:
                     return table[wanted]
         return None
+
+
+def short_titles(names: Sequence[str]) -> list[str]:
+    """The names that `Grouper.groups` takes, without the tables' folders unless only those tell two apart."""
+    short = [re.sub(r"[^,]*/", "", name) for name in names]
+    return short if len(set(short)) == len(set(names)) else list(names)
 
 
 def _pair_name(model: str, test: str) -> str:

@@ -10,7 +10,7 @@ from srefuse.arrays import Mask, Vector
 from srefuse.errors import InputError
 from srefuse.files.scores import Trials
 from srefuse.numerics.metrics import Costs, equal_weights
-from srefuse.report.evaluation.groups import EMPTY, Grouper, Groups, crossed, key_column
+from srefuse.report.evaluation.groups import EMPTY, Grouper, Groups, crossed, key_column, short_titles
 
 MAX_GROUPS = 10_000
 
@@ -65,7 +65,7 @@ def whole_track(key: Trials, points: tuple[Costs, ...], equalised: Sequence[str]
     if not columns:
         return Track(key, points)
     partitions = reduce(crossed, columns)
-    return Track(key, points, tuple(equalised), partitions.numbers, notes=(partitions.note,))
+    return Track(key, points, tuple(short_titles(equalised)), partitions.numbers, notes=(partitions.note,))
 
 
 def trial_lists(track: Track, by: dict[str, Groups]) -> Iterator[TrialList]:

@@ -67,7 +67,7 @@ def plan_rows(names: Sequence[str], lists: Sequence[TrialList]) -> list[Row]:
             title = f"{trials.by}: {trials.group}" if trials.by else "all trials" * (len(lists) > 1)
             rows[trials] = Row(title, [(name, (number, trials)) for number, name in enumerate(names)])
         elif trials is not whole:
-            row = Row(f"{names[0]} by {trials.by}", [(whole.group or "all", (0, whole))])
+            row = Row(f"by {trials.by}", [(whole.group or "all", (0, whole))])
             rows.setdefault((trials.track, trials.by), row).curves.append((trials.group, (0, trials)))
     planned = []
     for title, members in rows.values():

@@ -14,29 +14,23 @@ def results_table(
     names: Sequence[str], results: Sequence[Sequence[Result]], notes: Sequence[str], form: str, with_points: bool
 ) -> str:
     """results: (systems, trial lists). Plain text is headed as the JSON is keyed, and the other forms for a paper."""
-    rows = []
+    rows, differences = [], []
     for of_list in zip(*results, strict=True):
         baseline = _columns(of_list[0], with_points)
         for number, (name, result) in enumerate(zip(names, of_list, strict=True)):
-            row = {"system": Cell(name)}
+            place, figures = {"system": Cell(name)}, _columns(result, with_points)
             if len(results[0]) > 1:
-                row |= {"by": Cell(result.by or MISSING), "group": Cell(result.group or "all")}
-            row |= {key: Cell(str(getattr(result, key))) for key in ("targets", "nontargets")}
-            for key, figure in _columns(result, with_points).items():
-                row[key] = _cell(key, figure)
-                if number and figure.draws is not None:
-                    row[f"delta_{key}"] = _cell(f"delta_{key}", figure.minus(baseline[key]))
-            rows.append(row)
-    keys = list(dict.fromkeys(key for row in sorted(rows, key=len, reverse=True) for key in row))
-    keys.sort(key=lambda key: key.startswith("delta_"))
-    if any(key.startswith("delta_") for key in keys):
-        notes = [*notes, f"{'delta' if form == 'text' else 'Δ'} is a system minus the first. {markup.clear_mark(form)}"]
-    headings = {key: Cell(key if form == "text" else heading(key.replace("@", "_@"))) for key in keys}
-    cells = [
-        [row.get(key, Cell(MISSING))._replace(is_number=key not in ("system", "by", "group")) for key in keys]
-        for row in [headings, *rows]
-    ]
-    return markup.render(cells, form, notes=notes)
+                place |= {"by": Cell(result.by or MISSING), "group": Cell(result.group or "all")}
+            counts = {"targets": Cell(str(result.targets)), "nontargets": Cell(str(result.nontargets))}
+            rows.append(place | counts | {key: _cell(key, figure) for key, figure in figures.items()})
+            paired = {f"delta_{key}": own.minus(baseline[key]) for key, own in figures.items() if own.draws is not None}
+            if number and paired:
+                differences.append(place | {key: _cell(key, figure) for key, figure in paired.items()})
+    tables = [markup.render(_cells(rows, form), form, notes=notes)]
+    if differences:
+        title = f"Each system minus {names[0]}"
+        tables.append(markup.render(_cells(differences, form), form, title, [markup.clear_mark(form)]))
+    return "\n\n".join(tables)
 
 
 def notes_on(lists: Sequence[TrialList], primary: str, has_intervals: bool) -> list[str]:
@@ -56,6 +50,15 @@ def notes_on(lists: Sequence[TrialList], primary: str, has_intervals: bool) -> l
         notes.append("A group needs both targets and non-targets to have figures.")
     notes += ["Brackets are 95% intervals over speakers."] * has_intervals
     return list(dict.fromkeys(filter(None, notes)))
+
+
+def _cells(rows: Sequence[dict[str, Cell]], form: str) -> list[list[Cell]]:
+    keys = list(dict.fromkeys(key for row in sorted(rows, key=len, reverse=True) for key in row))
+    headings = {key: Cell(key if form == "text" else heading(key.replace("@", "_@"))) for key in keys}
+    return [
+        [row.get(key, Cell(MISSING))._replace(is_number=key not in ("system", "by", "group")) for key in keys]
+        for row in [headings, *rows]
+    ]
 
 
 def _points(track: Track) -> str:
