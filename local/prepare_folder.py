@@ -1,137 +1,113 @@
-"""A corpus without sets: one folder of audio a speaker, or a single Kaldi data directory."""
+"""A corpus that needs a protocol: folders of audio, a single Kaldi data directory, or a published split."""
 
-import os
-import re
-import unicodedata
-from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
+import msgspec
+
 from protocol import ProtocolSettings, cut_into_sides, split_speakers, write_protocol
-from srefuse.corpus import stamps
+from srefuse.corpus.check import unify_genders
+from srefuse.corpus.copies import without_copies
 from srefuse.corpus.dataset import DataSet
+from srefuse.corpus.folders import POOL
 from srefuse.corpus.install import stop_at_problems
-from srefuse.corpus.paths import fits_in_a_table
-from srefuse.corpus.reading import read_set, table_paths
+from srefuse.corpus.layout import ADAPT, COHORT, TRAIN
 from srefuse.corpus.recordings import Inspector
 from srefuse.corpus.settings import checked
+from srefuse.corpus.sources import Reader
+from srefuse.corpus.stamps import file_states
 from srefuse.errors import InputError
 from srefuse.files.atomic import write_text
-from srefuse.files.audio import SUFFIXES, Source
-from srefuse.files.datadir import Segment, read_genders
+from srefuse.files.notes import caution
 from srefuse.files.problems import Problems
-from srefuse.files.tables import clean_id
 
-LAYOUTS = "background/, dev/ and eval/; or wav.scp and utt2spk; or one folder of audio a speaker"
+
+class LabelSettings(msgspec.Struct, frozen=True):
+    pattern: str
+    same_speakers: list[list[str]]
+    different_speakers: Any
 
 
 def build(out: Path, settings: dict[str, Any], folder: Path, inspector: Inspector) -> dict[str, str]:
-    protocol, problems, notes = checked(settings, ProtocolSettings), Problems(), list[str]()
-    states = stamps.file_states([folder, folder / "words.ctm", *table_paths(folder)])
-    if (folder / "wav.scp").exists() or (folder / "utt2spk").exists():
-        pool = read_data_directory(folder, problems, notes)
-    else:
-        pool = read_speaker_folders(folder, states, problems, notes)
-    pool = inspector.measure(pool, folder.name, problems, notes)
+    protocol, labels = checked(settings, ProtocolSettings), checked(settings, LabelSettings)
+    states, problems, notes = dict[str, str](), Problems(), list[str]()
+    parts = Reader(labels.same_speakers, states, problems, notes).parts(folder, labels.pattern)
+    parts = {
+        role: inspector.measure(data, folder.name if role == POOL else role, problems, notes)
+        for role, data in parts.items()
+    }
     stop_at_problems(problems, out.parent / "data")
     write_text(out / "dropped.txt", "".join(f"{line}\n" for line in inspector.dropped))
-    pool = without_copies(pool, notes)
-    cut_into_sides(pool, protocol, notes)
-    write_protocol(out, split_speakers(pool, protocol, notes), protocol, notes)
-    return states | inspector.states
+    unify_genders(parts, notes)
+    for role in (ADAPT, COHORT):
+        if role in parts:
+            parts.pop(role).write(out / role)
+    parts = with_roles(parts, folder, notes)
+    for role, data in parts.items():
+        if not data.trials and role != "background":
+            parts[role] = without_copies(data, notes)
+            add_sessions(role, parts[role], notes)
+            cut_into_sides(parts[role], protocol, notes)
+    if POOL in parts:
+        parts = split_speakers(parts[POOL], protocol, notes)
+    elif TRAIN in parts:
+        parts |= split_speakers(parts.pop(TRAIN), protocol, notes, tested=("dev",))
+    if (folder / "notes.txt").is_file() and parts["eval"].trials:  # as in a corpus that is read as it stands
+        notes[:0] = (folder / "notes.txt").read_text("utf-8-sig", "replace").splitlines()
+    write_protocol(out, parts, protocol, notes)
+    return states | inspector.states | file_states([folder / "notes.txt"])
 
 
-def read_data_directory(folder: Path, problems: Problems, notes: list[str]) -> DataSet:
-    pool = read_set(folder, problems)
-    if pool.trials or pool.enrolments or (folder / "trials").is_file():
-        notes.append(f"the trials in {folder} are not used; to use them, lay it out as background/, dev/ and eval/")
-    pool.trials, pool.enrolments, pool.trial_subsets, pool.nist_ids = {}, {}, {}, {}
-    if not pool.session:
-        notes.append("there is no utt2session, so each recording counts as a session")
-    pool.session = {utterance: segment.recording for utterance, segment in pool.segment.items()} | pool.session
-    return pool
+def with_roles(parts: dict[str, DataSet], folder: Path, notes: list[str]) -> dict[str, DataSet]:
+    """The parts as one pool, as TRAIN and eval, or as background, dev and eval."""
+    if len(parts) == 1:
+        parts = {POOL: parts.popitem()[1]}
+    elif TRAIN in parts and "background" in parts:
+        raise InputError(f"{folder} has both a train and a background set; keep one of them in the corpus")
+    elif parts.keys() == {"dev", "eval"}:
+        if parts["dev"].trials:
+            raise InputError(f"{folder / 'background'} is missing: dev has trials, so it cannot also train the models")
+        notes.append("there is no train set, so dev gives the background too")
+        parts[TRAIN] = parts.pop("dev")
+    elif "eval" not in parts:
+        notes.append("there is no test set, so the corpus's dev set is eval")
+        parts["eval"] = parts.pop("dev")
+    if TRAIN in parts:
+        for role in [role for role in ("dev", TRAIN) if role in parts]:
+            _leave_out_tested_speakers(parts, role, notes)
+    if "dev" in parts and TRAIN in parts:
+        parts["background"] = parts.pop(TRAIN)
+    elif "dev" not in parts and "background" in parts:
+        parts[TRAIN] = parts.pop("background")
+    for role in parts.keys() & {POOL, TRAIN}:
+        data = parts[role]
+        if data.trials or data.enrolments:
+            notes.append(f"the trials in {folder} are not used where it is split; a test/ set's would be")
+        data.trials, data.enrolments, data.trial_subsets, data.nist_ids = {}, {}, {}, {}
+    return parts
 
 
-def walk(folder: Path, states: dict[str, str], problems: Problems, above: frozenset[Path]) -> Iterator[Path]:
-    """The files under a folder, in order. Links are followed, but not in a circle."""
-    if (real := folder.resolve()) in above:
-        return
-    states[str(folder)] = stamps.file_state(folder)
-    try:
-        entries = sorted(os.scandir(folder), key=lambda entry: entry.name)
-    except OSError as error:
-        problems.add(f"{folder}: {error.strerror}", "folder")
-        return
-    for entry in entries:
-        if entry.name.startswith(".") or entry.name == "__MACOSX":
-            continue
-        if entry.is_dir():
-            yield from walk(Path(entry.path), states, problems, above | {real})
-        else:
-            yield Path(entry.path)
+def _leave_out_tested_speakers(parts: dict[str, DataSet], role: str, notes: list[str]) -> None:
+    """A split that was made for another task may have the same people on both sides."""
+    others = [data for name, data in parts.items() if name not in (role, TRAIN)]
+    data, tested = parts[role], {speaker for other in others for speaker in other.speaker.values()}
+    if shared := tested & set(data.speaker.values()):
+        if shared == set(data.speaker.values()):
+            raise InputError(
+                f"every speaker of {role} is tested too, such as {min(shared)}; verification needs sets that share "
+                "none. Give one set to --corpus, or a corpus.pattern with no {set}, and the recipe splits by speaker"
+            )
+        notes.append(f"{role}: left out {len(shared)} speaker(s) who are in a later set too, such as {min(shared)}")
+        parts[role] = data.only(utterance for utterance, speaker in data.speaker.items() if speaker not in shared)
 
 
-def read_speaker_folders(folder: Path, states: dict[str, str], problems: Problems, notes: list[str]) -> DataSet:
-    files = list(walk(folder, states, problems, frozenset()))
-    audio = [path for path in files if path.suffix.lower() in SUFFIXES]
-    if not audio:
-        problems.raise_any()
-        inner = [f"did you mean {path.parent}?" for path in files if path.name == "wav.scp"][:1]
-        raise InputError("; ".join([f"{folder} holds no audio. A corpus has {LAYOUTS}", *inner]))
-    top = Path(os.path.commonpath([path.parent for path in audio]))  # an archive often unpacks into one more folder
-    if all(path.parent == top for path in audio):
-        raise InputError(f"all the audio lies in {top}; put each speaker's files in a folder of their own")
-    notes += [f"took each folder of {top} for a speaker"]
-    if loose := sum(path.parent == top for path in audio):
-        notes.append(f"left out {loose} audio file(s) that lie in no speaker's folder")
-
-    pool, ids, taken = DataSet(), dict[str, str](), set[str]()
-    for path in audio:
-        if path.parent == top:
-            continue
-        if not fits_in_a_table(path):
-            problems.add(f"{str(path)!a}: a table cannot hold this name; rename the file", "name")
-            continue
-        name, *below = path.relative_to(top).parts
-        speaker = ids.get(name) or ids.setdefault(name, _new_id(name, taken))
-        utterance = _new_id("-".join([speaker, *below[:-1], path.stem]), taken)
-        pool.speaker[utterance], pool.segment[utterance] = speaker, Segment(utterance, 0.0, None)
-        pool.session[utterance] = clean_id(f"{speaker}-{below[0]}") if len(below) > 1 else utterance
-        pool.source[utterance] = Source(str(path))
-    if any(session == utterance for utterance, session in pool.session.items()):
-        notes.append("each file outside a subfolder counts as a session; put files of one sitting in one subfolder")
-
-    tables = [place / "spk2gender" for place in (top, folder)]
-    states |= stamps.file_states(tables)
-    if table := next((path for path in tables if path.exists()), None):
-        genders = read_genders(table, {clean_id(name) for name in ids}, problems)
-        pool.gender = {speaker: genders[clean_id(name)] for name, speaker in ids.items() if clean_id(name) in genders}
-    return pool
-
-
-def _new_id(name: str, taken: set[str]) -> str:
-    """Names that differ only in punctuation stay apart."""
-    result = stem = re.sub(r"[^\w.-]+", "_", unicodedata.normalize("NFC", name))
-    number = 1
-    while result in taken:
-        number += 1
-        result = f"{stem}_{number}"
-    taken.add(result)
-    return result
-
-
-def without_copies(pool: DataSet, notes: list[str]) -> DataSet:
-    """A copy would be tested against itself. One that is filed under two speakers is of no known speaker."""
-    copies: dict[tuple[str, float, float], list[str]] = {}
-    for utterance in sorted(pool.speaker):
-        recording, start, _ = pool.segment[utterance]
-        copies.setdefault((pool.stamp[recording], start, pool.duration[utterance]), []).append(utterance)
-    kept = [same[0] for same in copies.values() if len({pool.speaker[utterance] for utterance in same}) == 1]
-    if example := next((same for same in copies.values() if len(same) > 1), None):
-        count = len(pool.speaker) - len(kept)
-        notes.append(
-            f"left out {count} utterance(s) with the same audio as another, such as {' and '.join(example[:2])}"
+def add_sessions(role: str, data: DataSet, notes: list[str]) -> None:
+    """Where the corpus names no session, each recording counts as one."""
+    if count := len(data.speaker) - len(data.session):
+        note = (
+            f"{count} of {len(data.speaker)} utterances{'' if role == POOL else f' of {role}'} have no session (a "
+            "subfolder, {session} or utt2session), so each recording counts as a session; error rates are optimistic "
+            "if a speaker's are from one sitting"
         )
-    if not kept:
-        raise InputError(f"every recording is filed under several speakers: {notes[-1]}")
-    return pool.only(kept)
+        notes.append(note if role in (TRAIN, "dev") else caution(note))
+    data.session = {utterance: segment.recording for utterance, segment in data.segment.items()} | data.session

@@ -2,7 +2,7 @@
 
 import math
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable, Sequence
 from itertools import chain, zip_longest
 from pathlib import Path
 from statistics import median
@@ -12,6 +12,7 @@ import msgspec
 import numpy as np
 
 from srefuse.corpus.dataset import DataSet, Trials
+from srefuse.corpus.folders import PATTERN_HINT
 from srefuse.corpus.settings import Count
 from srefuse.corpus.stamps import digest_of
 from srefuse.errors import InputError
@@ -20,7 +21,8 @@ from srefuse.files.datadir import Segment
 from srefuse.files.notes import caution
 
 MIN_TEST_SPEAKERS = 3  # in dev and in eval; of three, two share a gender, so there are nontarget trials
-MIN_SPEAKERS = 4 * MIN_TEST_SPEAKERS
+MAX_TEST_SPEAKERS = 1000
+SPEAKERS_NAMED = 15  # in a message
 MIN_BACKGROUND_SECONDS = 60
 MIN_SIDE_SECONDS = 1.0  # for a side that is enrolled or tested
 MIN_PIECE_SECONDS = 4.0
@@ -35,7 +37,7 @@ CORE = "1side-1side"
 class ProtocolSettings(msgspec.Struct, frozen=True):
     side_seconds: Annotated[float, msgspec.Meta(ge=MIN_PIECE_SECONDS, le=3600)]
     max_sides: Annotated[int, msgspec.Meta(ge=2)]
-    max_test_speakers: Annotated[int, msgspec.Meta(ge=MIN_TEST_SPEAKERS, le=1000)]
+    max_test_speakers: Annotated[int, msgspec.Meta(ge=MIN_TEST_SPEAKERS, le=MAX_TEST_SPEAKERS)]
     max_nontargets: Count
     split_seed: Annotated[int, msgspec.Meta(ge=0)]
 
@@ -67,6 +69,10 @@ def _add_excerpt(data: DataSet, utterance: str, name: str, offset: float, second
     for table in (data.speaker, data.session, data.handset):
         if utterance in table:
             table[name] = table[utterance]
+    if utterance in data.text:  # the words have no times, so they are shared out evenly
+        words = data.text[utterance].split()
+        first, last = (round(len(words) * at / data.duration[utterance]) for at in (offset, offset + seconds))
+        data.text[name] = " ".join(words[first:last])
     return name
 
 
@@ -84,35 +90,52 @@ def spread(sessions: list[list[str]], count: int) -> list[str]:
     return sorted([side for side in chain(*zip_longest(*sessions)) if side is not None][:count])
 
 
-def split_speakers(pool: DataSet, settings: ProtocolSettings, notes: list[str]) -> dict[str, DataSet]:
-    """A quarter of the speakers each for dev and eval, taken from those who can give target trials."""
-    utterances = pool.by_speaker()
+def split_speakers(
+    pool: DataSet, settings: ProtocolSettings, notes: list[str], tested: Sequence[str] = ("dev", "eval")
+) -> dict[str, DataSet]:
+    """One share of the speakers for each `tested` set, from those who can give target trials, and two for the rest."""
+    utterances, shares = pool.by_speaker(), len(tested) + 2
     sessions = {speaker: sessions_of(pool, sides) for speaker, sides in utterances.items()}
     testable = [speaker for speaker in sessions if len(sessions[speaker]) > 1]
-    if len(testable) < 2 * MIN_TEST_SPEAKERS:
+    if len(testable) < len(tested) * MIN_TEST_SPEAKERS:
         testable = [speaker for speaker in sessions if sum(map(len, sessions[speaker])) > 1]
-    if len(utterances) < MIN_SPEAKERS or len(testable) < 2 * MIN_TEST_SPEAKERS:
+    if len(utterances) < shares * MIN_TEST_SPEAKERS or len(testable) < len(tested) * MIN_TEST_SPEAKERS:
         raise InputError(
-            f"too little data: found {len(utterances)} speaker(s), of whom {len(testable)} can be tested. At least "
-            f"{MIN_SPEAKERS} speakers are needed, and {2 * MIN_TEST_SPEAKERS} of them need two recordings of "
-            f"{MIN_SIDE_SECONDS:g} s or one of {2 * MIN_PIECE_SECONDS:g} s. Error rates mean little below 100 speakers"
+            f"too little data: found {_named(utterances)}{' to train on' * (len(tested) == 1)}, of whom "
+            f"{len(testable)} can be tested. At least {shares * MIN_TEST_SPEAKERS} speakers are needed, and "
+            f"{len(tested) * MIN_TEST_SPEAKERS} of them need two recordings of {MIN_SIDE_SECONDS:g} s or one of "
+            f"{2 * MIN_PIECE_SECONDS:g} s. Error rates mean little below 100 speakers.\n"
+            f"If those are not the speakers of a folder of audio, {PATTERN_HINT}"
         )
-    count = min(len(utterances) // 4, len(testable) // 2, settings.max_test_speakers)
+    count = min(len(utterances) // shares, len(testable) // len(tested), settings.max_test_speakers)
     # Each gender's speakers are spaced evenly from 0 to 1, so any leading stretch has the corpus's own mix.
     place: dict[str, tuple[float, str]] = {}
     for gender in {pool.gender.get(speaker) for speaker in testable}:
         group = [speaker for speaker in testable if pool.gender.get(speaker) == gender]
         group.sort(key=lambda speaker: digest_of([settings.split_seed, speaker]))
         place |= {speaker: ((rank + 0.5) / len(group), speaker) for rank, speaker in enumerate(group)}
-    chosen = sorted(sorted(testable, key=place.__getitem__)[: 2 * count], key=lambda s: pool.gender.get(s, ""))
-    roles = {"background": sorted(utterances.keys() - set(chosen)), "dev": chosen[::2], "eval": chosen[1::2]}
+    chosen = sorted(
+        sorted(testable, key=place.__getitem__)[: len(tested) * count], key=lambda s: pool.gender.get(s, "")
+    )
+    roles = {"background": sorted(utterances.keys() - set(chosen))}
+    roles |= {name: chosen[turn :: len(tested)] for turn, name in enumerate(tested)}
     notes.append(f"split the speakers at random: {', '.join(f'{len(who)} for {name}' for name, who in roles.items())}")
     return {name: pool.only(chain(*(utterances[speaker] for speaker in who))) for name, who in roles.items()}
+
+
+def _named(speakers: Collection[str]) -> str:
+    more = ", ..." * (len(speakers) > SPEAKERS_NAMED)
+    return f"{len(speakers)} speaker(s) ({', '.join(sorted(speakers)[:SPEAKERS_NAMED])}{more})"
 
 
 def add_trials(name: str, data: DataSet, settings: ProtocolSettings, notes: list[str]) -> DataSet:
     """The set with every condition that its data allows. Targets cross sessions wherever enough speakers have two."""
     sessions = {speaker: sessions_of(data, sides) for speaker, sides in data.by_speaker().items()}
+    if len(sessions) > MAX_TEST_SPEAKERS:  # only a published set is so large, and every pair is weighed for a trial
+        drawn = sorted(sessions, key=lambda speaker: (len(sessions[speaker]) < 2, digest_of(speaker)))
+        notes.append(f"{name}: kept {MAX_TEST_SPEAKERS} of {len(sessions)} speakers; give it a trial list to use all")
+        sessions = {speaker: sessions[speaker] for speaker in sorted(drawn[:MAX_TEST_SPEAKERS])}
+        data = data.only(side for side, speaker in data.speaker.items() if speaker in sessions)
     kept = data.only(chain(*(spread(own, settings.max_sides) for own in sessions.values())))
     if left_out := len(data.speaker) - len(kept.speaker):
         reason = f"under {MIN_SIDE_SECONDS:g} s or beyond {settings.max_sides} a speaker"
@@ -142,7 +165,8 @@ def add_trials(name: str, data: DataSet, settings: ProtocolSettings, notes: list
             if kind != "10sec" or test_kind == "10sec":
                 kept.trials[f"{kind}-{test_kind}"] = pairs[0], [view[side] for side in pairs[1]], pairs[2]
     if set(kept.trials[CORE][2].tolist()) != {0, 1}:
-        raise InputError(f"too little data: {name} needs two speakers of one gender, and one with two recordings")
+        needs = "two speakers of one gender, and one with two recordings"
+        raise InputError(f"too little data: {name} has {_named(data.by_speaker())}, and needs {needs}")
     return kept
 
 
@@ -186,16 +210,22 @@ def _pair(
 def write_protocol(out: Path, sets: dict[str, DataSet], settings: ProtocolSettings, notes: list[str]) -> None:
     if (seconds := sum(sets["background"].duration.values())) < MIN_BACKGROUND_SECONDS:
         raise InputError(
-            f"too little data: the background speakers have {seconds:.0f} s of audio and need "
-            f"{MIN_BACKGROUND_SECONDS} s, which takes about {2 * MIN_BACKGROUND_SECONDS} s in the whole corpus"
+            f"too little data: the background's {_named(sets['background'].by_speaker())} have {seconds:.0f} s of "
+            f"audio and need {MIN_BACKGROUND_SECONDS} s, which takes about {2 * MIN_BACKGROUND_SECONDS} s in the corpus"
         )
-    tested = {name: add_trials(name, sets[name], settings, notes) for name in ("dev", "eval")}
-    conditions = sorted(tested["dev"].trials.keys() & tested["eval"].trials.keys())
-    for name, data in tested.items():
+    made = {name: add_trials(name, sets[name], settings, notes) for name in ("dev", "eval") if not sets[name].trials}
+    sets = sets | made
+    conditions = sorted(sets["dev"].trials.keys() & sets["eval"].trials.keys()) or [CORE]
+    for data in made.values():
         data.trials = {condition: data.trials[condition] for condition in conditions}
         data.enrolments = {kind: data.enrolments[kind] for kind in {c.partition("-")[0] for c in conditions}}
+    for name, data in sets.items():
         data.write(out / name)
-    sets["background"].write(out / "background")
-    pairing = "within a gender" if sets["background"].gender else "across all speakers, as there are no genders"
-    notes.append(f"made trials {pairing}; the data allows {', '.join(conditions)}")
+    if made:
+        pairing = "within a gender" if sets["background"].gender else "across all speakers"
+        notes.append(f"made the trials of {' and '.join(made)} {pairing}; the data allows {', '.join(conditions)}")
+    if "eval" in made and not made["eval"].gender:
+        notes.append(
+            caution("the corpus gives no genders, so impostors of the other gender make error rates optimistic")
+        )
     write_text(out / "notes.txt", "".join(f"{note}\n" for note in notes))

@@ -7,7 +7,9 @@ Every problem is listed at once, and nothing is written. Pipes in wav.scp are ru
 import os
 from pathlib import Path
 
-from srefuse.corpus.check import SETS, check_corpus, describe, set_names
+from srefuse.corpus.check import check_corpus, set_names
+from srefuse.corpus.findings import describe
+from srefuse.corpus.layout import ADAPT, SETS, is_data_dir
 from srefuse.corpus.reading import read_set
 from srefuse.corpus.recordings import Inspector
 from srefuse.corpus.settings import AudioSettings
@@ -32,11 +34,14 @@ def main() -> None:
     inspector = Inspector(AudioSettings(options.channel, False, options.decode), options.nj)
     if options.no_audio:
         for path in [folder / name for name in set_names(folder)] if has_sets else [folder]:
-            read_set(path, problems)
+            if path.name != ADAPT or is_data_dir(path):
+                read_set(path, problems, notes, is_labelled=path.name != ADAPT)
     elif has_sets:
         _, notes = check_corpus(folder, set_names(folder), inspector, problems)
     else:
-        notes = describe(folder.name, inspector.measure(read_set(folder, problems), folder.name, problems, notes))
+        data = read_set(folder, problems, notes, is_labelled=folder.name != ADAPT)
+        data = inspector.measure(data, folder.name, problems, notes)
+        notes = notes if problems else describe({folder.name: data}) + notes
     problems.raise_any(shown=None)
     print(*notes, f"{folder}: no problems", sep="\n")
 

@@ -42,7 +42,9 @@ def refusal(corpus, work, *lines):
 
 
 def test_the_installed_set(corpus, work):
-    assert "dev: 2 speakers, 6 utterances" in run_stage(corpus, work)
+    rows = [line.replace("|", "").split() for line in run_stage(corpus, work).splitlines() if line.startswith("| ")]
+    assert rows[0] == ["set", "speakers", "female", "male", "sessions", "utterances", "hours", "conditions", "trials"]
+    assert rows[2] == ["dev", "2", "1", "1", "6", "6", "0.002", "1", "8"]
     dev = DataDir(work / "data" / "dev")
     assert dev.utterances[:4] == ["dev13_a", "dev13_b", "dev13_c", "dev1_a"]
     assert (dev.speaker["dev1_a"], dev.gender["dev13_a"], dev.duration["dev1_a"]) == ("dev1", "f", 1.25)
@@ -229,7 +231,7 @@ def test_optional_parts_are_carried(corpus, work):
     for name, text in {**parts, "notes.txt": "a remark\n"}.items():
         (corpus / name).parent.mkdir(exist_ok=True)
         (corpus / name).write_text(text)
-    assert run_stage(corpus, work).startswith("a remark\n")
+    assert run_stage(corpus, work).count("a remark") == 1
     assert parts.items() <= installed(work).items()
     assert installed(work)["cohort/utt2spk"] == installed(work)["background/utt2spk"]
 
@@ -287,3 +289,129 @@ def test_a_damaged_table_installs_readable_sets_or_is_refused(corpus, work, whic
         data = DataDir(work / "data" / name)
         assert list(data.duration) == list(data.segment) == list(data.gender) == data.utterances
         assert all(data.trials(condition)[0] for condition in data.conditions)
+
+
+@pytest.mark.parametrize(
+    ("table", "name"),
+    [
+        ("spk2gender", "spk2gender.txt"),
+        ("spk2gender", "Speaker_to_Sex.CSV"),
+        ("utt2spk", "UTT2SPK"),
+        ("segments", "segments.tsv"),
+        ("wav.scp", "wav.scp.txt"),
+        ("enroll/1side", "enroll.lst"),
+        ("trials/1side-1side", "trials/1side-1side.txt"),
+        ("trials/1side-1side", "trials.txt"),
+    ],
+)
+def test_a_table_under_another_spelling_is_used_and_watched(corpus, work, tmp_path, table, name):
+    run_stage(corpus, tmp_path / "clean")
+    (corpus / "dev" / table).rename(corpus / "dev" / name)
+    if not any((corpus / "dev" / table).parent.iterdir()):
+        (corpus / "dev" / table).parent.rmdir()
+    run_stage(corpus, work)
+    assert installed(work) == installed(tmp_path / "clean")
+    (corpus / "dev" / name).write_text("x\n")
+    with pytest.raises(InputError, match=name):
+        run_stage(corpus, work)
+
+
+def test_a_mistyped_or_doubled_table_is_refused_and_any_other_is_named(corpus, work):
+    (corpus / "dev/spk2gender").rename(corpus / "dev/spk2gendr")
+    assert "if it is spk2gender, rename it" in refusal(corpus, work)
+    for name in ("spk2gender.txt", "spk2gender.csv"):
+        shutil.copy(corpus / "dev/spk2gendr", corpus / "dev" / name)
+    assert "could each be spk2gender" in refusal(corpus, work)
+    shutil.copy(corpus / "dev/spk2gendr", corpus / "dev/spk2gender")
+    assert "dev: not used: spk2gender.csv, spk2gender.txt, spk2gendr" in run_stage(corpus, work)
+
+
+def test_a_third_column_in_utt2spk(corpus, work):
+    replace_in(corpus / "dev/utt2spk", " dev1\n", " dev1 m\n")
+    assert "utt2spk:1: expected 2 columns" in refusal(corpus, work)
+
+
+@pytest.mark.parametrize(
+    "line",
+    [
+        "{number} {model}.wav {test}.wav",
+        "{number} audio/{model}.WAV ./audio/{test}.flac",
+        "{model} {test} {word}",
+        "{model},m,{test},A,{word}",
+    ],
+)
+def test_a_list_of_pairs_needs_no_enrolments(corpus, work, line):
+    pairs = [("eval1_a", "eval1_b", 1), ("eval1_a", "eval13_b", 0), ("eval13_a", "eval1_c", 0)]
+    for name in ("enroll", "trials"):
+        shutil.rmtree(corpus / "eval" / name)
+    rows = [line.format(model=m, test=t, number=n, word=["imp", "tgt"][n]) for m, t, n in pairs]
+    (corpus / "eval/trials").write_text("\n".join(rows))
+    run_stage(corpus, work)
+    data = DataDir(work / "data/eval")
+    assert list(zip(*data.trials("1side-1side"), strict=True)) == pairs
+    assert data.enrolments == {"1side": {"eval1_a": ["eval1_a"], "eval13_a": ["eval13_a"]}}
+
+
+def test_a_file_name_that_fits_two_utterances_is_not_guessed(corpus, work):
+    for name in ("eval1_a", "eval13_a"):
+        write_noise(corpus / name / "00001.wav")
+        replace_in(corpus / "eval/wav.scp", f"audio/{name}.wav", f"{name}/00001.wav")
+    shutil.rmtree(corpus / "eval/enroll")
+    (corpus / "eval/trials/1side-1side").write_text("1 eval1_a/00001.wav eval1_b\n0 00001.wav eval1_b\n")
+    assert refusal(corpus, work).endswith(":2: '00001.wav' is no one utterance of the set, and there is no enroll/")
+
+
+def test_a_model_that_is_tested_on_its_own_audio_is_a_caution(corpus, work):
+    replace_in(corpus / "eval/trials/1side-1side", "eval1 eval1_b", "eval1 eval1_a")
+    assert "caution: eval: 1 target trial(s) test a model on its own audio" in run_stage(corpus, work)
+
+
+def test_an_unlabelled_set_as_a_folder_of_audio_or_as_tables(corpus, work):
+    run_stage(corpus, work)
+    for name in ("adapt/x.wav", "adapt/monday/x.flac"):
+        write_noise(corpus / name)
+    assert "genders are not used" not in run_stage(corpus, work)
+    assert installed(work)["adapt/utt2spk"] == "adapt-monday-x adapt-monday-x\nadapt-x adapt-x\n"
+    assert "dev/spk2gender" in installed(work)
+    (corpus / "adapt/wav.scp").write_text("call x.wav\n")
+    (corpus / "adapt/segments").write_text("one call 0 0.5\ntwo call 0.5 1.5\n")
+    (corpus / "adapt/utt2spk").write_text("one dev1\n")
+    assert "adapt: not used: utt2spk" in run_stage(corpus, work)
+    adapt = DataDir(work / "data/adapt")
+    assert (adapt.speaker, adapt.duration) == ({"one": "one", "two": "two"}, {"one": 0.5, "two": 1})
+
+
+def test_an_unlabelled_set_may_not_be_empty_or_hold_tested_audio(corpus, work):
+    (corpus / "adapt").mkdir()
+    assert "holds neither wav.scp nor audio" in refusal(corpus, work)
+    for name in ("background1_a", "eval1_a"):
+        shutil.copy(corpus / f"audio/{name}.wav", corpus / "adapt")
+    assert refusal(corpus, work) == "'adapt-eval1_a' in adapt and 'eval1_a' in eval are the same recording"
+
+
+def test_stereo_of_two_equal_channels_needs_none_named(corpus, work):
+    samples, rate = soundfile.read(corpus / "audio/eval1_a.wav")
+    soundfile.write(corpus / "audio/eval1_a.wav", np.column_stack([samples, samples]), rate)
+    run_stage(corpus, work)
+    assert read_audio(DataDir(work / "data/eval").source["eval1_a"]).tolist() == samples.tolist()
+
+
+def test_kaldi_gets_each_recordings_own_samples_whatever_its_format(corpus, work, kaldi, tmp_path):
+    write_noise(corpus / "audio/eval1_a.wav", channels=2)
+    write_noise(corpus / "audio/eval1_b.wav", channels=2, format="NIST", subtype="ULAW")
+    write_noise(corpus / "audio/eval1_c.wav", format="FLAC")
+    write_noise(corpus / "audio/eval13_a.wav", channels=2)
+    replace_in(corpus / "eval/wav.scp", "audio/eval13_a.wav", "cat audio/eval13_a.wav |")
+    (corpus / "eval/reco2channel").write_text("eval1_a B\neval1_b B\neval13_a B\n")
+    run_stage(corpus, work)
+    sources = DataDir(work / "data/eval").source
+    assert sources["eval1_b"] == (str(corpus / "audio/eval1_b.wav"), "B")
+    for name, source in sources.items():
+        soundfile.write(tmp_path / f"{name}.wav", (read_audio(source) * 32768).astype("i2"), 8000)
+    (tmp_path / "plain.scp").write_text("".join(f"{name} {tmp_path / name}.wav\n" for name in sources))
+    command = [kaldi / "compute-mfcc-feats", "--sample-frequency=8000", "--dither=0"]
+    ours, plain = (
+        subprocess.run([*command, f"scp:{scp}", "ark:-"], capture_output=True, check=True, env={}).stdout
+        for scp in (work / "data/eval/wav.scp", tmp_path / "plain.scp")
+    )
+    assert (ours, ours.count(b"\0BFM")) == (plain, 6)

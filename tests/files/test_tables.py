@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 from srefuse.errors import InputError
 from srefuse.files import tables
 from srefuse.files.ctm import ctm_reader, read_ctm, words_inside, write_ctm
-from srefuse.files.problems import Problems
+from srefuse.files.trials import read_trials
 
 
 @pytest.fixture(scope="module")
@@ -32,7 +32,7 @@ def saved(tmp_path_factory):
     ],
 )
 def test_ways_to_save_one_table(saved, text):
-    assert tables.read_names(saved(text)) == {"a": "José_García", "b": "O'Brien"}
+    assert tables.read_names(saved(text), names={"José_García"}) == {"a": "José_García", "b": "O'Brien"}
 
 
 def test_a_value_keeps_its_spaces_quotes_and_commas(saved):
@@ -51,35 +51,21 @@ def test_other_encodings_are_named(saved, data):
         tables.read_table(saved(data))
 
 
-def test_limits(saved, monkeypatch):
-    for limit, read in (("MAX_LINE", tables.read_table), ("MAX_TRIALS", tables.read_trials)):
-        monkeypatch.setattr(tables, limit, 5)
-        with pytest.raises(InputError, match="than 5 "):
-            read(saved("model test\n" * 6))
+def test_the_limit_of_a_line(saved, monkeypatch):
+    monkeypatch.setattr(tables, "MAX_LINE", 5)
+    with pytest.raises(InputError, match="than 5 "):
+        tables.read_table(saved("model test\n"))
+
+
+@pytest.mark.parametrize("text", ["a ada f\n", "a,ada,f\n", "a\tada\tf\n"])
+def test_a_third_column_is_not_joined_into_a_name(saved, text):
+    with pytest.raises(InputError, match=r"table:1: expected 2 columns, found 3 in 'a ada f'"):
+        tables.read_names(saved(text), names={"ada"})
 
 
 def test_lists_with_spaced_names_commas_and_several_lines(saved):
     lists = tables.read_lists(saved("Ann Lee a b\nBo c,d\nBo e\n"), members=set("abcde"))
     assert lists == {"Ann_Lee": "a b", "Bo": "c d e"}
-
-
-def test_trial_labels_and_names(saved):
-    models, tests, labels = tables.read_trials(saved("Ann Lee a Target\nm b tgt\nm c 1\nm d IMP\nm e 0\nm f\nm b 1\n"))
-    assert (models[0], "".join(tests), labels.tolist()) == ("Ann_Lee", "abcdef", [1, 1, 1, 0, 0, -1])
-
-
-@pytest.mark.parametrize(
-    ("text", "message"),
-    [
-        ("m a target\nm a nontarget\n", ":2: trial 'm a' is repeated"),
-        ("m a targte\n", ":1: expected"),
-        ("x a target\n", ":1: model 'x'"),
-        ("m a target\nm x target\n", ":2: utterance 'x'"),
-    ],
-)
-def test_bad_trials(saved, text, message):
-    with pytest.raises(InputError, match=message):
-        tables.read_trials(saved(text), models={"m"}, tests={"a"})
 
 
 def test_tables_are_written_in_the_order_of_bytes(tmp_path):
@@ -163,18 +149,7 @@ PIECES = [
 @settings(max_examples=300)
 @given(st.lists(st.sampled_from(PIECES), max_size=25).map("".join) | st.binary(max_size=30))
 def test_any_text_gives_a_table_or_an_input_error(saved, text):
-    for read in (tables.read_names, tables.read_lists, tables.read_trials, read_ctm):
+    for read in (tables.read_names, tables.read_lists, read_trials, read_ctm):
         with contextlib.suppress(InputError):
             result = read(saved(text))
             assert all(len(key.split()) == 1 for key in (result[0] if isinstance(result, tuple) else result))
-
-
-@settings(max_examples=200)
-@given(st.lists(st.lists(st.sampled_from(["a", "b", "1", "target", "0"]), min_size=1, max_size=4), max_size=4))
-def test_the_fast_reader_of_trials_equals_the_careful_one(saved, rows):
-    text, results = "".join(" ".join(row) + "\n" for row in rows), []
-    for version in (text, text + "# a comment takes the careful path\n"):
-        problems = Problems()
-        models, tests, labels = tables.read_trials(saved(version), problems)
-        results.append((models, tests, labels.tolist(), list(problems.lines())))
-    assert results[0] == results[1]

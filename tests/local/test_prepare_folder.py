@@ -1,7 +1,8 @@
 import shutil
-from itertools import combinations
+from itertools import combinations, product
 
 import pytest
+import soundfile
 from tiny_corpus import installed, run_stage, write_noise
 
 from srefuse.errors import InputError
@@ -78,7 +79,7 @@ def test_one_long_recording_a_speaker_is_cut_and_called_optimistic(tmp_path):
 @pytest.mark.parametrize(
     ("layout", "message"),
     [
-        ({"count": 11}, "found 11 speaker.*At least 12"),
+        ({"count": 11}, r"found 11 speaker\(s\) \(p0, p1, p10, .*At least 12"),
         ({"files": ["only.wav"]}, "0 can be tested"),
         ({"seconds": 1.5}, "have 36 s of audio and need 60 s"),
     ],
@@ -118,3 +119,184 @@ def test_a_single_data_directory_with_paths_from_its_recipe(tmp_path):
     assert_is_a_fair_protocol(tmp_path / "work")
     sources = [source for data in sets_of(tmp_path / "work") for source in data.source.values()]
     assert [len(read_audio(source)) for source in sources] == [48000] * 26
+
+
+def all_of(work, table):
+    return {key: value for data in sets_of(work) for key, value in getattr(data, table).items()}
+
+
+def assert_suits_kaldi(work):
+    """The rules of Kaldi's validate_data_dir.sh."""
+    for data in sets_of(work):
+        rows = {
+            path.name: [line.split() for line in path.read_text().splitlines()]
+            for path in data.path.glob("[a-z]*")
+            if path.is_file()
+        }
+        assert rows["utt2spk"] == sorted(rows["utt2spk"]) == sorted(rows["utt2spk"], key=lambda row: row[::-1])
+        assert rows["utt2spk"] == [[side, speaker] for speaker, *sides in rows["spk2utt"] for side in sides]
+        for name in rows.keys() & {"text", "utt2dur", "segments" if "segments" in rows else "wav.scp"}:
+            assert [row[0] for row in rows[name]] == [row[0] for row in rows["utt2spk"]]
+        assert [row[0] for row in rows["wav.scp"]] == sorted(data.source)
+
+
+PEOPLE = ["ann", "ann-b", "ann-lee", "bo", *(f"p{number}" for number in range(8))]
+
+
+@pytest.mark.parametrize(
+    ("path", "pattern", "sessions"),
+    [
+        ("{name}-2014031{day}-abc/wav/a{take}.wav", "{speaker}-{session:[0-9]{8}.*}/", 2),
+        ("{name}-2014031{day}-abc/wav/a{take}.wav", "{speaker}-*-*/", 2),
+        ("{sex}/{name}/{day}{take}.wav", "{gender}/{speaker}/", 4),
+        ("wav/{name}/video{day}/0000{take}.wav", "wav/{speaker}/{session}/", 2),
+        ("DR{day}/{letter}{name}/SA{take}.WAV", "{session}/{gender}{speaker}/*.wav", 2),
+        ("a/b/{name}_{day}{take}.wav", "**/{speaker}_??", 4),
+    ],
+)
+def test_a_pattern_names_the_speakers_sessions_and_genders(tmp_path, path, pattern, sessions):
+    for (number, name), day, take in product(enumerate(PEOPLE), "12", "12"):
+        sex = ["male", "Female"][number % 2]
+        write_noise(tmp_path / "in" / path.format(name=name, day=day, take=take, sex=sex, letter=sex[0]), 3)
+    write_noise(tmp_path / "in/stray.wav")
+    if pattern == "{speaker}-*-*/":
+        with pytest.raises(InputError, match="in two ways: the speaker may be 'ann' or 'ann-b'"):
+            run_stage(tmp_path / "in", tmp_path / "work", f"pattern = '{pattern}'")
+        pattern = "{speaker}-????????-*/"
+    notes = run_stage(tmp_path / "in", tmp_path / "work", f"pattern = '{pattern}'")
+    assert "left out 1 audio file(s) that the pattern does not match, such as stray.wav" in notes
+    assert ("have no session" in notes) == (sessions == 4)
+    speakers = all_of(tmp_path / "work", "speaker")
+    assert sorted(speakers.values()) == sorted(4 * [name.replace("-", "_") for name in PEOPLE])
+    assert len(set(all_of(tmp_path / "work", "session").values())) == 12 * sessions
+    genders = {speakers[side]: gender for side, gender in all_of(tmp_path / "work", "gender").items()}
+    assert [genders["ann"], genders["bo"]] == (["m", "f"] if "gender" in pattern else ["u", "u"])
+    assert_is_a_fair_protocol(tmp_path / "work")
+    assert_suits_kaldi(tmp_path / "work")
+
+
+@pytest.mark.parametrize(
+    ("pattern", "message"),
+    [
+        ("{spk}/", "unknown field 'spk'"),
+        ("{session}/", "it needs {speaker}"),
+        ("{speaker}/{session", "brace is not closed"),
+        ("{speaker:(}/", "corpus.pattern"),
+        ("wav/{speaker}/", "matches no path .* such as p0/a/1.wav"),
+    ],
+)
+def test_a_wrong_pattern(tmp_path, pattern, message):
+    with pytest.raises(InputError, match=message):
+        run_stage(write_speakers(tmp_path / "in", 2), tmp_path / "work", f"pattern = '{pattern}'")
+
+
+def test_folders_of_genders_are_named_and_one_number_under_both_is_two_people(tmp_path):
+    for gender in ("male", "female"):
+        write_speakers(tmp_path / "in" / gender, 6, [f"{day}/{gender}{take}.wav" for day in "ab" for take in "12"])
+    with pytest.raises(InputError, match=r"(?s)2 speaker\(s\) \(female, male\).*corpus.pattern"):
+        run_stage(tmp_path / "in", tmp_path / "work")
+    run_stage(tmp_path / "in", tmp_path / "work", "pattern = '{gender}/{speaker}/'")
+    assert set(all_of(tmp_path / "work", "speaker").values()) == {f"{g}_p{n}" for g in "mf" for n in range(6)}
+
+
+def test_labels_are_merged_as_the_user_says(tmp_path):
+    corpus = write_speakers(tmp_path / "in", 14)
+    run_stage(corpus, tmp_path / "work", 'same_speakers = [["p1", "p12"], ["p13", "p12"]]')
+    speakers = list(all_of(tmp_path / "work", "speaker").values())
+    assert (len(set(speakers)), speakers.count("p13")) == (12, 12)
+    assert_suits_kaldi(tmp_path / "work")
+    with pytest.raises(InputError, match="same_speakers: unknown speaker 'P1x'; did you mean 'p1'"):
+        run_stage(corpus, tmp_path / "work", 'same_speakers = [["P1x", "p12"]]')
+
+
+def test_one_recording_in_two_formats_counts_once(tmp_path):
+    corpus = write_speakers(tmp_path / "in", files=["1.wav", "2.wav", "3.wav", "4.wav"])
+    soundfile.write(corpus / "p0/1.WAV.mp3", *soundfile.read(corpus / "p0/1.wav"))
+    assert "left out 1 file(s) that repeat another in a second format" in run_stage(corpus, tmp_path / "work")
+    assert {source.location[-4:] for source in all_of(tmp_path / "work", "source").values()} == {".wav"}
+
+
+def write_split(root, sets, seconds=3.0, takes=4):
+    """Kaldi directories beside the audio, as speechocean762 has them. sets: {name: its speakers' numbers}."""
+    for name, numbers in sets.items():
+        sides = {f"{number:02}{name[1]}{take}": f"{number:02}" for number in numbers for take in range(takes)}
+        tables = {
+            "wav.scp": [f"{side}\tWAVE/SPEAKER{speaker}/{side}.WAV" for side, speaker in sides.items()],
+            "utt2spk": [f"{side} {speaker}" for side, speaker in sides.items()],
+            "text": [f"{side}\tWE CALL IT BEAR" for side in sides],
+            "spk2gender": [f"{number:02} {'mf'[number % 2]}" for number in numbers],
+            "spk2age": [f"{number:02} 9" for number in numbers],
+        }
+        (root / name).mkdir(parents=True)
+        for table, lines in tables.items():
+            (root / name / table).write_text("\n".join(lines))
+        for side, speaker in sides.items():
+            write_noise(root / f"WAVE/SPEAKER{speaker}/{side}.WAV", seconds)
+    return root
+
+
+def speakers_of(work):
+    return [sorted(map(int, set(data.speaker.values()))) for data in sets_of(work)]
+
+
+def test_a_published_split_keeps_its_sets_genders_and_transcripts(tmp_path):
+    corpus = write_split(tmp_path / "in/unpacked", {"train": range(13), "test": range(12, 16)})
+    write_noise(corpus / "adapt/a.wav")
+    notes = run_stage(corpus.parent, tmp_path / "work")
+    background, dev, evaluation = speakers_of(tmp_path / "work")
+    assert (sorted(background + dev), len(dev), evaluation) == (list(range(12)), 4, [12, 13, 14, 15])
+    assert all(words in notes for words in ("train: not used: spk2age", "train: left out 1 speaker(s)", "| adapt"))
+    assert all(data.has("text") and set(data.gender.values()) == {"m", "f"} for data in sets_of(tmp_path / "work"))
+    assert_is_a_fair_protocol(tmp_path / "work")
+    assert_suits_kaldi(tmp_path / "work")
+
+
+def test_transcripts_follow_the_pieces_that_are_cut(tmp_path):
+    run_stage(write_split(tmp_path / "in", {"train": range(12)}, seconds=16, takes=1), tmp_path / "work")
+    lines = installed(tmp_path / "work")["eval/text"].splitlines()
+    assert [line.split()[1:] for line in lines] == 3 * [["WE"], ["CALL"], ["IT"], ["BEAR"]]
+    assert_suits_kaldi(tmp_path / "work")
+
+
+@pytest.mark.parametrize(
+    "sets",
+    [
+        {"Train": range(6), "valid": range(6, 10), "TEST": range(10, 14)},
+    ],
+)
+def test_three_sets_without_trials_get_them(tmp_path, sets):
+    run_stage(write_split(tmp_path / "in", sets), tmp_path / "work")
+    assert speakers_of(tmp_path / "work") == [list(numbers) for numbers in sets.values()]
+    assert_is_a_fair_protocol(tmp_path / "work")
+
+
+@pytest.mark.parametrize(
+    ("sets", "message"),
+    [
+        ({"test_clean": [0], "other": [1]}, "give one to --corpus"),
+        ({"train": [0], "test": [1], "evaluation": [2]}, "could each be the eval set"),
+        ({"train": [0, 1], "test": [0, 1]}, "every speaker of train is tested too"),
+    ],
+)
+def test_sets_whose_roles_are_unclear_are_refused(tmp_path, sets, message):
+    with pytest.raises(InputError, match=message):
+        run_stage(write_split(tmp_path / "in", sets), tmp_path / "work")
+
+
+def test_voxceleb_as_it_is_published(tmp_path):
+    write_speakers(tmp_path / "in/dev/wav")
+    for speaker, name in product(("id1", "id2"), ("a/1.wav", "b/1.wav")):
+        write_noise(tmp_path / "in/test/wav" / speaker / name)
+    (tmp_path / "in/veri_test2.txt").write_text("1 id1/a/1.wav id1/b/1.wav\n0 id1/a/1.wav id2/b/1.wav\n")
+    run_stage(tmp_path / "in", tmp_path / "work")
+    assert (
+        installed(tmp_path / "work")["eval/trials/1side-1side"] == "id1-a-1 id1-b-1 target\nid1-a-1 id2-b-1 nontarget\n"
+    )
+    assert [len(set(data.speaker.values())) for data in sets_of(tmp_path / "work")] == [8, 4, 2]
+
+
+def test_an_unlabelled_folder_beside_the_speakers_is_no_speaker(tmp_path):
+    write_noise(write_speakers(tmp_path / "in") / "Adapt/a.wav")
+    run_stage(tmp_path / "in", tmp_path / "work")
+    assert len(set(all_of(tmp_path / "work", "speaker").values())) == 12
+    assert installed(tmp_path / "work")["adapt/utt2spk"] == "adapt-a adapt-a\n"

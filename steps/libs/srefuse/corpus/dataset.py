@@ -29,7 +29,8 @@ class DataSet:
     handset: dict[str, str] = field(default_factory=dict)
     text: dict[str, str] = field(default_factory=dict)
     gender: dict[str, str] = field(default_factory=dict)  # by speaker
-    source: dict[str, Source] = field(default_factory=dict)  # by recording, as are the next two
+    source: dict[str, Source] = field(default_factory=dict)  # by recording, as are the next three
+    scp_entry: dict[str, str] = field(default_factory=dict)  # what wav.scp holds, if not the source's location
     stamp: dict[str, str] = field(default_factory=dict)
     words: dict[str, list[Word]] = field(default_factory=dict)
     enrolments: dict[str, dict[str, list[str]]] = field(default_factory=dict)
@@ -45,7 +46,7 @@ class DataSet:
         return dict(utterances)
 
     def only(self, utterances: Iterable[str]) -> "DataSet":
-        """A model keeps what is left of its sides. One with none goes, with its trials."""
+        """The set with these utterances alone. A model with no side left goes, with its trials."""
         kept = set(utterances)
         recordings = {self.segment[utterance].recording for utterance in kept}
         enrolments = {
@@ -66,6 +67,7 @@ class DataSet:
             **{name: _among(getattr(self, name), kept) for name in BY_UTTERANCE},
             gender=_among(self.gender, {self.speaker[utterance] for utterance in kept}),
             source=_among(self.source, recordings),
+            scp_entry=_among(self.scp_entry, recordings),
             stamp=_among(self.stamp, recordings),
             words=_among(self.words, recordings),
             enrolments=enrolments,
@@ -78,7 +80,7 @@ class DataSet:
         """{file name: text} of the tables that are not empty."""
         is_cut = any(segment != (utterance, 0, None) for utterance, segment in self.segment.items())
         texts = {
-            "wav.scp": format_table({recording: source.location for recording, source in self.source.items()}),
+            "wav.scp": format_table({name: self.scp_entry.get(name, s.location) for name, s in self.source.items()}),
             "reco2channel": format_table({name: s.channel for name, s in self.source.items() if s.channel}),
             "reco2stamp": format_table(self.stamp),
             "segments": format_table({u: self._segment_line(u) for u in self.segment}) if is_cut else "",
@@ -125,5 +127,5 @@ def _format_lists(lists: dict[str, list[str]]) -> str:
 
 
 def _time(seconds: float) -> str:
-    """Exact to a sample."""
+    """Write a time that is exact to a sample."""
     return np.format_float_positional(seconds, precision=6, trim="0")

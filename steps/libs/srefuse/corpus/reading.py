@@ -4,33 +4,52 @@ from functools import partial
 from pathlib import Path
 
 from srefuse.corpus.dataset import DataSet
-from srefuse.corpus.paths import located
+from srefuse.corpus.table_names import FOLDERS, TABLES, entries, find_tables
+from srefuse.corpus.trial_lists import lists_in, read_protocol
 from srefuse.files import tables
 from srefuse.files.ctm import Word, read_ctm
 from srefuse.files.datadir import DataDir, listed_files, read_required
+from srefuse.files.locations import located
 from srefuse.files.problems import Problems
 
-TABLES = (
-    *("wav.scp", "segments", "reco2channel", "utt2spk", "spk2utt", "spk2gender"),
-    *("utt2session", "utt2handset", "text", "corpus.ctm", "nist_ids"),
-)
-FOLDERS = ("enroll", "trials", "trial_subsets", "subsets")
+__all__ = ["FOLDERS"]
 
 
 def table_paths(folder: Path) -> list[Path]:
-    """Every table that a data directory may have, whether or not it does."""
+    """Every table that an installed data directory may have, whether or not it does."""
     return [folder / name for name in TABLES] + [path for name in FOLDERS for path in listed_files(folder / name)]
 
 
-def read_set(folder: Path, problems: Problems, *, is_installed: bool = False) -> DataSet:
-    """In an installed set, utt2spk alone says which utterances there are, and words.ctm is a later stage's."""
-    data = DataDir(folder, problems)
+def watched_paths(folder: Path) -> list[Path]:
+    """All that `read_set` looks at in a user's data directory."""
+    files, _ = find_tables(folder, Problems(), [])
+    return [folder, *files.values(), *(path for table in files.values() for path in entries(table))]
+
+
+def read_set(
+    folder: Path,
+    problems: Problems,
+    notes: list[str] | None = None,
+    *,
+    is_installed: bool = False,
+    is_labelled: bool = True,
+) -> DataSet:
+    """In an installed set, utt2spk alone says which utterances there are, and words.ctm is a later stage's.
+
+    In a set that is not labelled, each utterance is a speaker of its own.
+    """
+    notes = [] if notes is None else notes
+    files, unused = ({}, []) if is_installed else find_tables(folder, problems, notes)
+    data = DataDir(folder, problems, files)
+    if not is_labelled:
+        unused += [files.pop(name).name for name in ("utt2spk", "spk2utt", "spk2gender", *FOLDERS) if name in files]
+        data = _UnlabelledDir(folder, problems, files)
+    if unused:
+        notes.append(f"{folder.name}: not used: {', '.join(unused[:8])}{', ...' * (len(unused) > 8)}")
     if not all([data.speaker, data.locations]) or not data.segment:  # every further check would only repeat this
         return DataSet()
     if not is_installed:
         _check_agreement(data, problems)
-    above = folder.absolute().parents  # the corpus's root, and for data/train that of its Kaldi recipe
-    bases = [Path.cwd()] if is_installed else [*above[:1], folder.absolute(), *above[1:4], Path.cwd()]
     result = DataSet(
         speaker=dict(data.speaker),
         segment=data.segment,
@@ -38,27 +57,32 @@ def read_set(folder: Path, problems: Problems, *, is_installed: bool = False) ->
         handset=data.handset,
         text=_read_text(data, problems),
         gender={data.speaker[utterance]: gender for utterance, gender in data.gender.items() if gender != "u"},
-        source=located(data.source, bases),
-        enrolments=data.enrolments,
-        subsets={path.name: _read_subset(path, data, problems) for path in listed_files(folder / "subsets")},
+        source=located(data.source, None if is_installed else folder),
     )
     for name in ("corpus.ctm", "words.ctm")[: 1 if is_installed else 2]:
         if data.has(name) and not result.words:
-            result.words = _read_words(folder / name, result, problems)
-    for condition in data.conditions:
-        known_faults = len(problems)
-        result.trials[condition] = data.trials(condition)
-        if not result.trials[condition][0] and len(problems) == known_faults:
-            problems.add(f"{folder / 'trials' / condition} is empty")
-    for path in listed_files(folder / "trial_subsets"):
-        condition = max((name for name in data.conditions if path.name.startswith(f"{name}.")), key=len, default="")
-        if not condition:
-            problems.add(f"{path}: name it <condition>.<name>, after a list in {folder / 'trials'}")
-        models = data.enrolments.get(data.enrolment_kind(condition))
-        result.trial_subsets[path.name] = tables.read_trials(path, problems, models=models, tests=data.speaker)
+            result.words = _read_words(data.file(name), result, problems)
+    if is_labelled:
+        subsets = lists_in(data.file("subsets"), problems)
+        result.subsets = {name: _read_subset(path, data, problems) for name, path in subsets.items()}
+        read_protocol(data, result, problems, is_installed=is_installed)
     if data.has("nist_ids"):
-        result.nist_ids = dict(tables.read_table(folder / "nist_ids", problems))
+        result.nist_ids = dict(tables.read_table(data.file("nist_ids"), problems))
     return result
+
+
+class _UnlabelledDir(DataDir):
+    """A data directory of which only `files` are read, and whose utterances are those of segments or wav.scp."""
+
+    def __init__(self, folder: Path, problems: Problems, files: dict[str, Path]) -> None:
+        super().__init__(folder, problems, files)
+        listed = self.segment_lines if self.has("segments") else self.locations
+        self.speaker = tables.Table(listed.path)
+        for utterance in listed:
+            self.speaker.put(listed.line[utterance], utterance, utterance, problems)
+
+    def has(self, table: str) -> bool:
+        return table in self.files
 
 
 def _check_agreement(data: DataDir, problems: Problems) -> None:
@@ -68,7 +92,7 @@ def _check_agreement(data: DataDir, problems: Problems) -> None:
             problems.add(f"{listed.where(utterance)}: '{utterance}' is not in utt2spk", f"{listed.path} extra")
     if not data.has("spk2utt"):
         return
-    lists = read_required(data.path / "spk2utt", partial(tables.read_lists, members=data.speaker), problems)
+    lists = read_required(data.file("spk2utt"), partial(tables.read_lists, members=data.speaker), problems)
     missing = set(data.speaker if lists else ())
     for speaker, utterances in lists.items():
         for utterance in utterances.split():
@@ -82,7 +106,7 @@ def _check_agreement(data: DataDir, problems: Problems) -> None:
 
 
 def _read_text(data: DataDir, problems: Problems) -> dict[str, str]:
-    rows = tables.numbered_lines(data.path / "text", problems) if data.has("text") else []
+    rows = tables.numbered_lines(data.file("text"), problems) if data.has("text") else []
     text = {tables.clean_id(words[0]): " ".join(words[1:]) for words in (line.split() for _, line in rows)}
     return {utterance: words for utterance, words in text.items() if utterance in data.speaker}
 

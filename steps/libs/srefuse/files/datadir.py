@@ -1,6 +1,6 @@
 """A Kaldi data directory with an SRE-style protocol. Tables are read, and checked against each other, on first use."""
 
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Collection, Mapping
 from functools import cached_property, partial
 from pathlib import Path
 from typing import NamedTuple
@@ -10,6 +10,7 @@ from srefuse.errors import unknown
 from srefuse.files import tables
 from srefuse.files.audio import Source
 from srefuse.files.audio.channels import CHOICES, SPELLINGS
+from srefuse.files.audio.wav_command import source_of
 from srefuse.files.problems import Problems, gathering
 from srefuse.files.tables import Table, clean_id, parse_seconds
 
@@ -39,17 +40,24 @@ class DataDir:
     utt2spk says which utterances there are. Other tables may hold more, so removing its line removes an utterance.
     """
 
-    def __init__(self, path: Path | str, problems: Problems | None = None) -> None:
+    def __init__(
+        self, path: Path | str, problems: Problems | None = None, files: Mapping[str, Path] | None = None
+    ) -> None:
+        """`files` gives the tables that stand under other names."""
         self.path = Path(path)
         self.name = self.path.name
         self.problems = problems
+        self.files = files or {}
+
+    def file(self, table: str) -> Path:
+        return self.files.get(table) or self.path / table
 
     def has(self, table: str) -> bool:
-        return (self.path / table).exists()
+        return self.file(table).exists()
 
     @cached_property
     def speaker(self) -> Table:
-        return read_required(self.path / "utt2spk", tables.read_names, self.problems)
+        return read_required(self.file("utt2spk"), partial(tables.read_names, names=_OtherNames(self)), self.problems)
 
     @cached_property
     def utterances(self) -> list[str]:
@@ -59,7 +67,7 @@ class DataDir:
     def gender(self) -> dict[str, str]:
         if not self.has("spk2gender"):
             return dict.fromkeys(self.utterances, "u")
-        genders = read_genders(self.path / "spk2gender", set(self.speaker.values()), self.problems)
+        genders = read_genders(self.file("spk2gender"), set(self.speaker.values()), self.problems)
         return {utterance: genders.get(self.speaker[utterance], "u") for utterance in self.utterances}
 
     @cached_property
@@ -74,7 +82,7 @@ class DataDir:
     @cached_property
     def duration(self) -> dict[str, float]:
         with gathering(self.problems) as found:
-            table = read_required(self.path / "utt2dur", tables.read_table, found)
+            table = read_required(self.file("utt2dur"), tables.read_table, found)
             seconds = {utterance: parse_seconds(text) for utterance, text in table.items()}
             for utterance in table:
                 if not seconds[utterance] >= 0:
@@ -84,11 +92,11 @@ class DataDir:
     @cached_property
     def locations(self) -> Table:
         """wav.scp as it is written."""
-        return read_required(self.path / "wav.scp", tables.read_table, self.problems)
+        return read_required(self.file("wav.scp"), tables.read_table, self.problems)
 
     @cached_property
     def segment_lines(self) -> Table:
-        return read_required(self.path / "segments", _read_segments, self.problems)
+        return read_required(self.file("segments"), _read_segments, self.problems)
 
     @cached_property
     def segment(self) -> dict[str, Segment]:
@@ -110,23 +118,26 @@ class DataDir:
         channels: dict[str, str] = {}
         if self.has("reco2channel"):
             with gathering(self.problems) as found:
-                table = tables.read_table(self.path / "reco2channel", found, spaced_keys=True)
+                table = tables.read_table(self.file("reco2channel"), found, spaced_keys=True)
                 channels = _translate(table, SPELLINGS, f"a channel: {CHOICES}", found)
         recordings = sorted({segment.recording for segment in self.segment.values()})
-        return {recording: Source(self.locations[recording], channels.get(recording)) for recording in recordings}
+        sources = {recording: source_of(self.locations[recording]) for recording in recordings}
+        return {name: Source(location, channels.get(name, channel)) for name, (location, channel) in sources.items()}
 
     @cached_property
     def enrolments(self) -> dict[str, dict[str, list[str]]]:
-        enrolments = {}
+        return {path.name: self.read_models(path) for path in self._enrolment_files}
+
+    def read_models(self, path: Path) -> dict[str, list[str]]:
+        """{model: its utterances}, from a list such as enroll/1side."""
         with gathering(self.problems) as found:
-            for path in self._enrolment_files:
-                table = read_required(path, partial(tables.read_lists, members=self.speaker), found)
-                enrolments[path.name] = {model: table[model].split() for model in sorted(table)}
-                for model, utterances in enrolments[path.name].items():
-                    for utterance in utterances:
-                        if utterance not in self.speaker:
-                            found.add(f"{table.where(model)}: utterance '{utterance}' is not in utt2spk", f"{path} utt")
-        return enrolments
+            table = read_required(path, partial(tables.read_lists, members=self.speaker), found)
+            models = {model: table[model].split() for model in sorted(table)}
+            for model, utterances in models.items():
+                for utterance in utterances:
+                    if utterance not in self.speaker:
+                        found.add(f"{table.where(model)}: utterance '{utterance}' is not in utt2spk", f"{path} utt")
+        return models
 
     @cached_property
     def conditions(self) -> list[str]:
@@ -141,6 +152,8 @@ class DataDir:
 
     def trials(self, condition: str) -> tuple[list[str], list[str], Vector]:
         """(models, tests, labels) in the list's order. Labels are int8: 1 target, 0 nontarget, -1 unknown."""
+        from srefuse.files.trials import NOT_ENROLLED, Ids, read_trials  # it brings in pyarrow
+
         if condition not in self.conditions:
             raise unknown(f"condition of {self.path}", condition, self.conditions)
         path, kind = self.path / "trials" / condition, self.enrolment_kind(condition)
@@ -149,14 +162,15 @@ class DataDir:
                 found.add(f"{path}: name a trial list <enrolment>-<test>, such as 1side-1side")
             elif kind not in self.enrolments:
                 found.add(f"{path} needs the models in {self.path / 'enroll' / kind}, which is missing")
-            return tables.read_trials(path, found, models=self.enrolments.get(kind) or None, tests=self.speaker)
+            models = Ids(self.enrolments.get(kind) or None, fault=NOT_ENROLLED)
+            return read_trials(path, found, models=models, tests=Ids(self.speaker))
 
     @cached_property
     def _enrolment_files(self) -> list[Path]:
         return listed_files(self.path / "enroll")
 
     def _optional(self, name: str) -> dict[str, str]:
-        table = tables.read_names(self.path / name, self.problems) if self.has(name) else {}
+        table = tables.read_names(self.file(name), self.problems) if self.has(name) else {}
         return {utterance: table[utterance] for utterance in self.utterances if utterance in table}
 
     def _covered(self, table: Table, found: Problems) -> Collection[str]:
@@ -166,6 +180,22 @@ class DataDir:
                 message = f"{self.speaker.where(utterance)}: utterance '{utterance}' is not in {table.path.name}"
                 found.add(message, f"{table.path} lacks")
         return [utterance for utterance in self.utterances if utterance in table]
+
+
+class _OtherNames:
+    """The speakers that spk2gender and spk2utt name, which are read only if utt2spk has a name with spaces."""
+
+    def __init__(self, data: DataDir) -> None:
+        self.data = data
+
+    @cached_property
+    def starts(self) -> set[str]:
+        files = [self.data.file(table) for table in ("spk2gender", "spk2utt") if self.data.has(table)]
+        rows = [fields for file in files for _, fields in tables.read_rows(file, Problems())]
+        return {clean_id(" ".join(fields[:width])) for fields in rows for width in range(1, min(len(fields), 9))}
+
+    def __contains__(self, name: object) -> bool:
+        return name in self.starts
 
 
 def read_required(path: Path, read: Callable[[Path, Problems], Table], problems: Problems | None) -> Table:

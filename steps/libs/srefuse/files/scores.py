@@ -6,7 +6,7 @@ import io
 import math
 import re
 import zlib
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -116,9 +116,9 @@ def read_key(path: Path | str, *, with_columns: bool = False, may_repeat: bool =
     return key.take(np.flatnonzero(key.values != UNKNOWN)) if UNKNOWN in key.values else key
 
 
-def read_trial_list(path: Path | str) -> Trials:
-    """A key with all its lines, whatever their labels; `unknown` is -1."""
-    return _read(Path(path), "label")
+def read_trial_list(path: Path | str, *, blocks: Iterable[str] | None = None, may_repeat: bool = False) -> Trials:
+    """A key with all its lines, whatever their labels; `unknown` is -1. `blocks` is read in place of the file."""
+    return _read(Path(path), "label", may_repeat=may_repeat, blocks=blocks)
 
 
 def read_last_column(path: Path) -> Vector:
@@ -169,10 +169,12 @@ def text_blocks(path: Path) -> Iterator[str]:
             raise InputError(f"{path}: the gzip file is damaged or cut short: {error}") from error
 
 
-def _read(path: Path, value: str, with_columns: bool = False, may_repeat: bool = False) -> Trials:
+def _read(
+    path: Path, value: str, with_columns: bool = False, may_repeat: bool = False, blocks: Iterable[str] | None = None
+) -> Trials:
     layout, tables, line = None, [], 1
     try:
-        for block in text_blocks(path):
+        for block in blocks or text_blocks(path):
             if layout is None:
                 layout = _layout(path, block, value)
                 block, line = block.split("\n", layout.skip)[-1], layout.skip + 1

@@ -10,22 +10,12 @@ import unicodedata
 from collections.abc import Container, Iterable, Iterator, Mapping
 from pathlib import Path
 
-import numpy as np
-
-from srefuse.arrays import Vector
 from srefuse.files.atomic import write_text
 from srefuse.files.problems import Problems, gathering
 
 MAX_LINE = 10_000_000  # characters; a line of spk2utt can be long
 MAX_TABLE_BYTES = 1 << 30
-MAX_TRIALS = 5_000_000  # in one list
 
-LABELS = (
-    dict.fromkeys(["target", "tgt", "tar", "1", "true", "t", "yes", "same"], 1)
-    | dict.fromkeys(["nontarget", "non-target", "non_target", "nontgt", "nontar", "non", "0", "-1"], 0)
-    | dict.fromkeys(["imp", "impostor", "imposter", "false", "f", "no", "different"], 0)
-    | dict.fromkeys(["unknown", "?", "-"], -1)
-)
 LABEL_NAMES = {1: "target", 0: "nontarget", -1: "unknown"}
 
 # Quotes count only around a whole field, so O'Brien is a name.
@@ -139,10 +129,23 @@ def read_table(path: Path, problems: Problems | None = None, *, spaced_keys: boo
     return table
 
 
-def read_names(path: Path, problems: Problems | None = None) -> Table:
-    """A table whose values are ids too, such as utt2spk."""
-    table = read_table(path, problems)
-    table.update({key: clean_id(value) for key, value in table.items()})
+def read_names(path: Path, problems: Problems | None = None, *, names: Container[str] = ()) -> Table:
+    """A table whose values are ids too, such as utt2spk.
+
+    A value with spaces could be a third column, so it needs quotes or tabs around it, or to be one of `names`.
+    """
+    table = Table(path)
+    with gathering(problems) as found:
+        for number, fields in read_rows(path, found, 2):
+            key, name = clean_id(fields[0]), clean_id(" ".join(fields[1:]))
+            if len(fields) < 2:
+                found.add(f"{path}:{number}: expected an id and a value, found only '{fields[0]}'", f"{path} short")
+                continue
+            if len(fields) > 2 and name not in names:
+                message = f"expected 2 columns, found {len(fields)} in '{' '.join(fields)}'"
+                found.add(f"{path}:{number}: {message}; remove the others, or quote a name with spaces", f"{path} wide")
+                name = clean_id(fields[1])  # so that the id is not also reported as missing
+            table.put(number, key, name, found)
     return table
 
 
@@ -165,67 +168,6 @@ def read_lists(path: Path, problems: Problems | None = None, *, members: Contain
             table.line.setdefault(key, number)
     table.update({key: " ".join(ids) for key, ids in lists.items()})
     return table
-
-
-def read_trials(
-    path: Path,
-    problems: Problems | None = None,
-    *,
-    models: Container[str] | None = None,
-    tests: Container[str] | None = None,
-) -> tuple[list[str], list[str], Vector]:
-    """Lines of `model test [label]`, in the file's order. Labels are int8: 1 target, 0 nontarget, -1 unknown.
-
-    Where `models` or `tests` are given, a trial must name one of them.
-    """
-    with gathering(problems) as found:
-        text = read_text(path, found)
-        if text.count("\n") > MAX_TRIALS:
-            found.add(f"{path} has more than {MAX_TRIALS:,} lines, the limit for a trial list")
-            text = ""
-        if clean := _clean_trials(text, models, tests):
-            return clean
-        trials: dict[tuple[str, str], int] = {}
-        for number, line in numbered_lines(path, found, text):
-            model, test, label, fault = _trial(split_fields(line, 3), tests)
-            if fault:
-                found.add(f"{path}:{number}: {fault}, found '{line}'", f"{path} form")
-            elif models is not None and model not in models:
-                found.add(f"{path}:{number}: model '{model}' is not enrolled", f"{path} model")
-            elif tests is not None and test not in tests:
-                found.add(f"{path}:{number}: utterance '{test}' is not in utt2spk", f"{path} test")
-            elif trials.setdefault((model, test), label) != label:
-                found.add(f"{path}:{number}: trial '{model} {test}' is repeated with another label", f"{path} repeated")
-    return [model for model, _ in trials], [test for _, test in trials], np.array(list(trials.values()), np.int8)
-
-
-def _trial(fields: list[str], tests: Container[str] | None) -> tuple[str, str, int, str]:
-    """(model, test, label, fault). Read from the right, since a model's name may hold spaces."""
-    label = -1
-    if len(fields) > 2 and fields[-1].lower() in LABELS:
-        label, fields = LABELS[fields[-1].lower()], fields[:-1]
-    elif len(fields) < 2 or (len(fields) > 2 and clean_id(fields[-1]) not in (tests or ())):
-        return "", "", label, "expected 'model utterance target|nontarget'"
-    return clean_id(" ".join(fields[:-1])), clean_id(fields[-1]), label, ""
-
-
-def _clean_trials(
-    text: str, models: Container[str] | None, tests: Container[str] | None
-) -> tuple[list[str], list[str], Vector] | None:
-    """The usual, faultless list, without a step of Python for each line; None for any other."""
-    if not text.isascii() or any(mark in text for mark in "\"'#,;"):
-        return None
-    words = text.replace("\n", " ; ").split()
-    count = len(words) // 4
-    model, test, label, ends = (words[column::4] for column in range(4))
-    if len(words) % 4 or not ends.count(";") == text.count("\n") == count or not set(label) <= LABELS.keys():
-        return None
-    if len(set(map(" ".join, zip(model, test, strict=True)))) < count:
-        return None
-    for names, known in ((model, models), (test, tests)):
-        if known is not None and not all(name in known for name in set(names)):
-            return None
-    return model, test, np.fromiter(map(LABELS.__getitem__, label), np.int8, count)
 
 
 def format_table(table: Mapping[str, object]) -> str:

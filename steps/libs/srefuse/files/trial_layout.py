@@ -6,10 +6,15 @@ from collections import Counter
 from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
-from srefuse.files import tables
-
 TARGET, NONTARGET, UNKNOWN = 1, 0, -1
-LABELS = tables.LABELS | {"+1": TARGET, "1.0": TARGET, "0.0": NONTARGET, "-1.0": NONTARGET}
+LABELS = (
+    dict.fromkeys(["target", "tgt", "tar", "1", "+1", "1.0", "true", "t", "yes", "same"], TARGET)
+    | dict.fromkeys(["nontarget", "non-target", "non_target", "nontgt", "nontar", "non"], NONTARGET)
+    | dict.fromkeys(
+        ["0", "-1", "0.0", "-1.0", "imp", "impostor", "imposter", "false", "f", "no", "different"], NONTARGET
+    )
+    | dict.fromkeys(["unknown", "?", "-"], UNKNOWN)
+)
 HEADINGS = {
     "model": r"(model|enroll?(ment)?|speaker|spk)(id|utt|file)?|(utt|file|id|wav|path)1",
     "test": r"(test|testseg(ment)?|seg(ment)?|probe|utt(erance)?)(id|utt|file)?|(utt|file|id|wav|path)2",

@@ -10,7 +10,6 @@ from srefuse.errors import InputError
 from srefuse.fusion.calibration import Calibration
 from srefuse.fusion.regression import WEAK_PENALTY, Regression, log_odds
 
-
 Scalar = float | Vector  # a stored number comes back as an array of no dimensions
 
 
