@@ -96,6 +96,14 @@ def test_each_cost_equals_its_definition(trials, tmp_path, capsys, name, priors,
     assert result["targets"] + result["nontargets"] + sum(left_out) == len(trials)
 
 
+def test_a_key_that_went_through_a_spreadsheet_gives_the_same_cost(trials, tmp_path, capsys):
+    expected = costs(scored(capsys, tmp_path / "key.tsv", "--primary sre21"))
+    for trial in trials[::3]:
+        trial |= {"num_enroll_segs": float(trial["num_enroll_segs"]), "gender": f"{trial['gender'].upper()}\xa0"}
+    write_lists(tmp_path / "key.tsv", trials, [*reversed(VALUES)])
+    assert costs(scored(capsys, tmp_path / "key.tsv", "--primary sre21")) == expected
+
+
 def test_sre18_is_the_mean_of_its_two_tracks(trials, tmp_path, capsys):
     tracks = [defined(trials, (0.01, 0.005), CTS, data_source="cmn2"), defined(trials, (0.05,), data_source="vast")]
     result = scored(capsys, tmp_path / "key.tsv", "--primary sre18")
@@ -153,7 +161,7 @@ def test_sre16_finds_its_partitions_in_the_ldcs_tables(tmp_path, capsys):
         scored(capsys, key, "--primary sre16")
 
 
-@pytest.mark.parametrize(("column", "value"), [("gender", ""), ("phone_num_match", "same")])
+@pytest.mark.parametrize(("column", "value"), [("gender", ""), ("gender", "NA"), ("phone_num_match", "same")])
 def test_a_trial_in_no_partition_is_named(trials, tmp_path, capsys, column, value):
     trials[7] |= {column: value, "num_enroll_segs": "1"}
     write_lists(tmp_path / "key.tsv", trials, VALUES)

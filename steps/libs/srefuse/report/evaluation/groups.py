@@ -1,6 +1,7 @@
 """Which group each trial is in, by a column of the key or by a table of utterances or speakers."""
 
 import re
+import unicodedata
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -30,7 +31,7 @@ class Groups(NamedTuple):
 
 def grouped(values: Sequence[str], numbers: Vector, note: str = "") -> Groups:
     """The groups of trials whose values are `values[numbers]`, in natural order. Letter case makes no difference."""
-    values = [value or EMPTY for value in values]
+    values = [_tidied(value) for value in values]
     spellings = {value.casefold(): value for value in sorted(values)}
     order = {folded: place for place, folded in enumerate(sorted(spellings, key=_natural_order))}
     places = np.array([order[value.casefold()] for value in values], np.int32)
@@ -92,7 +93,7 @@ class Grouper:
                 raise InputError(f"{path} has no value for the {side} '{names[values.index(None)]}'{others}{hint}")
         if not found:
             raise InputError(
-                f"{path} has no model or test of {key.path}, whose first trial is {key.name(0)}; "
+                f"the first column of {path} has no model or test of {key.path}, whose first trial is {key.name(0)}; "
                 "a table of speakers needs --utt2spk"
             )
         if len(found) == 1:
@@ -127,6 +128,11 @@ def _pair_name(model: str, test: str) -> str:
 
 def _is_table(name: str) -> bool:
     return bool(name) and Path(name).exists() and not Path(name).is_dir()
+
+
+def _tidied(value: str) -> str:
+    """One spelling of a value. A table that went through a spreadsheet or pandas has 1.0 for 1."""
+    return re.sub(r"^(\d+)\.0+$", r"\1", " ".join(unicodedata.normalize("NFKC", value).split())) or EMPTY
 
 
 def _natural_order(name: str) -> list[tuple[str, float]]:

@@ -78,6 +78,11 @@ def _track(name: str, definition: Definition, key: Trials) -> Track:
             notes.append(f"Left out {is_shared.sum():,} non-target trials from one phone number, as NIST does.")
             key = key.take(np.flatnonzero(~is_shared))
     columns = [_column(name, key, column) for column in definition.partitions]
+    for column, groups in zip(definition.partitions, columns, strict=True):
+        if len(groups.names) > 2:  # a stray value would weigh as much as a whole partition
+            row = np.argmax(groups.numbers == np.bincount(groups.numbers).argmin())
+            values = ", ".join(groups.names[:5])
+            raise InputError(f"{key.path} line {key.lines[row]}: {column} has two values in {name}, not {values}")
     return Track(
         key,
         tuple(Costs(1.0, 1.0, prior) for prior in definition.priors),
