@@ -1,6 +1,7 @@
 import struct
 import subprocess
 import tracemalloc
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -63,11 +64,54 @@ def test_a_mangled_ark_gives_arrays_or_an_input_error(tmp_path):
     assert 500 < refused < 2000 and peak < 20e6
 
 
-@pytest.mark.parametrize("location", ["cat a.ark |", "a.ark:5[0:3]", "a.ark", "a.ark:-1", f"a.ark:{'9' * 30}"])
-def test_an_scp_holds_only_places_in_arks(location, tmp_path):
+@pytest.mark.parametrize("location", ["touch ran |", "a.ark:5[3]", "a.ark:5[,0:1]"])
+def test_an_scp_runs_no_command_and_a_range_has_two_ends(location, tmp_path):
     (tmp_path / "a.scp").write_text(f"key {location}\n")
     with pytest.raises(InputError, match=r"a\.scp:1"):
         read_scp(tmp_path / "a.scp")
+
+
+def as_kaldi_reads(kaldi, program, source):
+    """{key: values}, or None if Kaldi refuses."""
+    if subprocess.run([kaldi / program, source, "ark:kaldi.ark"], capture_output=True).returncode:
+        return None
+    return {key: array.tolist() for key, _, array in read_ark(Path("kaldi.ark"))}
+
+
+@pytest.mark.parametrize(
+    "location",
+    [
+        *(f"a b.ark:2{part}" for part in ("", "[1:2]", "[1:2,0:1]", "[:,1:1]", "[:]", "[9:14]", "[9:15]", "[0:1,1:3]")),
+        *("a b.ark:2[2:1]", "compressed.ark:2[3:5,1:2]", "whole.mat", "whole.mat[0:0]", "whole.txt", "vector.txt[1:2]"),
+    ],
+)
+def test_an_scp_entry_is_read_or_refused_as_by_kaldi(kaldi, location, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    Path("whole.mat").write_bytes(write(Path("a b.ark"), {"a": MATRICES["a"]}).read_bytes()[2:])
+    write(Path("compressed.ark"), {"a": MATRICES["a"]}, compress=True)
+    Path("whole.txt").write_text(" [\n 1 2\n 3 4 ]\n")
+    Path("vector.txt").write_text(" [ 1 2 3 4 ]\n")
+    Path("a.scp").write_text(f"key {location}\n")
+    entry = read_scp(Path("a.scp"))["key"]
+    if expected := as_kaldi_reads(kaldi, "copy-vector" if "vector" in location else "copy-feats", "scp:a.scp"):
+        np.testing.assert_allclose(read_entry(entry), expected["key"], atol=1e-5)
+    else:
+        with pytest.raises(InputError, match="is not within"):
+            read_entry(entry)
+
+
+@pytest.mark.parametrize(
+    ("program", "text"),
+    [
+        ("copy-vector", "a\t[ 1 2 3 ]\r\nb [ 4e-1 ] c []"),
+        ("copy-feats", "a [ 1 2; 3 4 ]\nb\n[ 1 2\n 3 4 ]\n\nc \n\n [ 1\n\n 2 ] d [\n 5 6 ]"),
+    ],
+)
+def test_a_text_ark_in_any_spacing_is_read_as_by_kaldi(kaldi, program, text, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    Path("a.ark").write_bytes(text.encode())
+    ours = {key: array.tolist() for key, _, array in read_ark(Path("a.ark"))}
+    assert ours == as_kaldi_reads(kaldi, program, "ark:a.ark")
 
 
 def test_a_mangled_model_is_refused_or_unharmed(tmp_path):

@@ -5,6 +5,7 @@ Only kaldiio's plain matrix functions are called: its loaders would unpickle ent
 
 import math
 import os
+import re
 import struct
 from collections.abc import Iterator, Mapping
 from pathlib import Path
@@ -16,10 +17,14 @@ from kaldiio import matio
 from srefuse.arrays import Array
 from srefuse.errors import InputError
 from srefuse.files import compressed
-from srefuse.files.tables import read_table, write_table
+from srefuse.files.tables import clean_id, read_table, write_table
 
 MAX_KEY = 4096
 MAX_HEADER = 22
+RANGE = r"(\d{1,15}:\d{1,15}|:)"
+LOCATION = re.compile(rf"(.+?)(?::(\d{{1,15}}))?(?:\[{RANGE}(?:,{RANGE})?\]|(?<!\]))")
+KEY = re.compile(rb"\s*(\S+)(?:[ \t]|(?=\s))")
+EXTRA_ROWS = 3  # that a range may ask for past the end, as in Kaldi, where segments are rounded to frames
 # For each type: the header that gives its shape, the bytes of a value, and the extra bytes of a column.
 LAYOUTS = {
     b"FV": ("<xi", 4, 0),
@@ -35,18 +40,30 @@ LAYOUTS = {
 class Entry(NamedTuple):
     ark: str
     offset: int
+    ranges: tuple[tuple[int, int] | None, ...] = ()  # the first and last of the rows, and of the columns; None: all
 
 
 def read_scp(scp: Path) -> dict[str, Entry]:
-    """A relative ark path counts from the current folder, as in Kaldi, or else from the scp's."""
+    """Lines of `key file`, with :offset and [rows,columns] as in Kaldi.
+
+    A relative path counts from the current folder, as in Kaldi, or else from the scp's.
+    """
     table, entries = read_table(scp), {}
     for key, location in table.items():
-        ark, _, offset = location.rpartition(":")
-        if not offset.isdecimal() or len(offset) > 15:
-            raise InputError(f"{table.where(key)}: expected 'key file.ark:offset'; pipes and ranges are not read")
+        if location.endswith("|"):
+            raise InputError(f"{table.where(key)}: commands are not run; write their output with copy-feats ark,scp:")
+        if not (match := LOCATION.fullmatch(location)):
+            raise InputError(f"{table.where(key)}: expected 'key file.ark:offset', and perhaps a range such as [0:99]")
+        ark, offset, *ranges = match.groups()
         is_beside = not ark.startswith("/") and not Path(ark).exists()
-        entries[key] = Entry(str(scp.parent / ark) if is_beside else ark, int(offset))
+        bounds = [None if text == ":" else _bounds(text) for text in ranges if text]
+        entries[key] = Entry(str(scp.parent / ark) if is_beside else ark, int(offset or 0), tuple(bounds))
     return entries
+
+
+def _bounds(text: str) -> tuple[int, int]:
+    first, last = map(int, text.split(":"))
+    return first, last
 
 
 def write_scp(scp: Path, ark: Path, offsets: Mapping[str, int]) -> None:
@@ -56,7 +73,21 @@ def write_scp(scp: Path, ark: Path, offsets: Mapping[str, int]) -> None:
 def read_entry(entry: Entry) -> Array:
     with Path(entry.ark).open("rb") as file:
         file.seek(entry.offset)
-        return _read_array(file)
+        array = _read_array(file)
+    return _in_ranges(array, entry) if entry.ranges else array
+
+
+def _in_ranges(array: Array, entry: Entry) -> Array:
+    if array.ndim < len(entry.ranges):  # a text matrix of one row looks like a vector
+        array = array[None]
+    slices = []
+    for bounds, size, extra in zip(entry.ranges, array.shape, (EXTRA_ROWS, 0), strict=False):
+        if bounds and not bounds[0] <= bounds[1] < size + extra:
+            raise InputError(
+                f"{entry.ark}:{entry.offset}: the range {bounds[0]}:{bounds[1]} is not within {array.shape}"
+            )
+        slices.append(slice(bounds[0], bounds[1] + 1) if bounds else slice(None))
+    return np.ascontiguousarray(array[tuple(slices)])
 
 
 def read_ark(ark: Path) -> Iterator[tuple[str, int, Array]]:
@@ -91,13 +122,12 @@ def write_entry(file: BinaryIO, key: str, array: Array, compress: bool = False) 
 
 
 def _keys(file: BinaryIO) -> Iterator[tuple[str, int]]:
-    """Yields with the file at an entry's array, which the caller then reads."""
+    """Yield each key and offset, with the file at that entry's array, which the caller then reads."""
     while (head := file.read(MAX_KEY)).strip():
-        name, space, rest = head.lstrip().partition(b" ")
-        key = name.decode(errors="surrogateescape")
-        if not space or not key.isprintable():
+        match = KEY.match(head)
+        if not match or not (key := match[1].decode(errors="surrogateescape").lstrip("\ufeff")).isprintable():
             raise InputError(f"{file.name} is not a Kaldi archive at byte {file.tell() - len(head)}")
-        yield key, file.seek(-len(rest), 1)
+        yield clean_id(key), file.seek(match.end() - len(head), 1)
 
 
 def _read_array(file: BinaryIO, skip: bool = False) -> Array:
@@ -121,7 +151,7 @@ def _read_array(file: BinaryIO, skip: bool = False) -> Array:
 
 
 def _binary_size(head: bytes) -> int:
-    """Checked before anything is read, so that a damaged header cannot ask for gigabytes."""
+    """The bytes of an array. This is checked before it is read, so that a damaged header cannot ask for gigabytes."""
     token = head.partition(b" ")[0]
     if token not in LAYOUTS:
         raise ValueError("it is another type")
@@ -135,14 +165,18 @@ def _binary_size(head: bytes) -> int:
 
 
 def _read_text_array(file: BinaryIO) -> Array:
-    blank, bracket, first = file.readline().partition(b"[")
-    if blank.strip() or not bracket:
+    """Read from [ to ]. A line break or ; ends a row, and without one the numbers are a vector."""
+    while (opening := file.read(1)).isspace():
+        pass
+    if opening != b"[":
         raise ValueError("it is another type")
-    lines = [first]
+    lines = [b""]
     while b"]" not in lines[-1]:
-        if not (line := file.readline()):
+        if not (line := file.readline(MAX_KEY)):
             raise ValueError("it is cut off")
         lines.append(line)
-    rows = [row for line in lines if (row := line.partition(b"]")[0].split())]
-    array = np.array(rows, np.float32)
-    return array.ravel() if len(lines) == 1 else array
+    body, _, rest = b"".join(lines).partition(b"]")
+    file.seek(-len(rest), 1)
+    pieces = body.replace(b";", b"\n").split(b"\n")
+    array = np.array([row for piece in pieces if (row := piece.split())], np.float32)
+    return array.ravel() if len(pieces) == 1 else array
