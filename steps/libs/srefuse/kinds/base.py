@@ -6,11 +6,11 @@ The recipe stores streams as ark/scp; `srefuse verify` computes them in memory w
 """
 
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from typing import Annotated, Any, NewType, Protocol
+from typing import Annotated, Any, ClassVar, NewType, Protocol
 
 import msgspec
 
-from srefuse.arrays import Array, Model, Vector
+from srefuse.arrays import RATE, Array, Model, Vector
 
 # A setting of one of these types, or a list of them, makes its node depend on the named node. "" names none.
 Stream = NewType("Stream", str)  # read side by side; "audio" and "words" are always there
@@ -33,8 +33,8 @@ class Side(Protocol):
     def __getitem__(self, stream: str) -> Array:
         """The side's array in a stream, read-only. It has no rows if the side gave no evidence."""
 
-    def samples(self) -> Vector:
-        """float32 at RATE, within [-1, 1]. Needs the stream "audio"."""
+    def samples(self, rate: int = RATE) -> Vector:
+        """The audio as float32 within [-1, 1], resampled from the recording itself. Needs the stream "audio"."""
 
     def words(self) -> Sequence[tuple[float, float, str]]:
         """(start, duration, word), in seconds from the side's start. Needs the stream "words"."""
@@ -70,6 +70,8 @@ class Training(Protocol):
 
 
 class Kind(msgspec.Struct, frozen=True):
+    extra: ClassVar[str] = ""  # the extra of pyproject.toml that the kind needs, which the recipe then installs
+
     def train(self, data: Training) -> Model:
         """Override to train a model on the background."""
         raise NotImplementedError
