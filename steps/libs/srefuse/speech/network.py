@@ -16,7 +16,7 @@ CUDA = ("CUDAExecutionProvider", {"cudnn_conv_algo_search": "HEURISTIC", "use_tf
 
 class NetworkVectors(NamedTuple):
     embedding: Vector
-    hidden: Vector  # each hidden unit's mean over time, then each one's deviation; empty if there is no such layer
+    hidden: Vector  # each hidden unit's mean over time, then each one's deviation
 
 
 def open_session(content: bytes, may_use_gpu: bool) -> Any:
@@ -68,10 +68,13 @@ class Network:
             energies = self.fbank.log_energies(frames[chunk])
             embedding, *hidden = run_session(self.session, energies - energies.mean(axis=0))
             embeddings.append(embedding.ravel())
-            moments.append(_moments(hidden[0], self._time_axis) if hidden else np.zeros((2, 0)))
+            moments += [_moments(units, self._time_axis) for units in hidden]
+        embedding = np.mean(embeddings, axis=0)
+        if not moments:  # the network has no hidden layer to offer, as the user was told
+            return NetworkVectors(embedding, embedding)
         means, variances = np.stack(moments, axis=1)
         deviations = np.sqrt(variances.mean(axis=0) + means.var(axis=0))
-        return NetworkVectors(np.mean(embeddings, axis=0), np.concatenate([means.mean(axis=0), deviations]))
+        return NetworkVectors(embedding, np.concatenate([means.mean(axis=0), deviations]))
 
 
 def _moments(units: Array, time_axis: int) -> Matrix:

@@ -35,6 +35,8 @@ def import_network(content: bytes, toolkit: str, rate: int, note: Callable[[str]
     if short[0].shape != long[0].shape or short[0].size != short[0].shape[-1] or short[0].size < 2:
         raise InputError(f"its output has the shape {long[0].shape}, and is not one embedding for all the frames")
     hidden, time_axis = _narrowest(candidates, short[1:], long[1:])
+    if not hidden:
+        note("the network has no layer in its second half that all frames pass, so `hidden_layer` gives the embedding")
     return network_model(network_graph.with_outputs(network, hidden), fbank, time_axis)
 
 
