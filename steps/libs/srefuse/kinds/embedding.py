@@ -24,6 +24,7 @@ class Embedding(Kind, frozen=True):
     context: Whole  # frames around speech that count as speech
     audio: Stream = Stream("audio")
     vad: Stream = Stream("vad")
+    sounds: Stream = Stream("sounds")
 
     def train(self, data: Training) -> Model:
         """Nothing is learnt. The model holds the network itself, so jobs and exports need no file and no download."""
@@ -39,5 +40,5 @@ class Embedding(Kind, frozen=True):
         return model | {key: np.array(value) for key, value in (settings | {"identity": identity}).items()}
 
     def extractor(self, model: Model, models: Models) -> Callable[[Side], Array]:
-        run = network_pass(model, self.vad)
+        run = network_pass(model, self.vad, self.sounds)
         return lambda side: run(side).embedding

@@ -16,9 +16,10 @@ class HiddenLayer(Kind, frozen=True):
     network: ModelOf  # a table of the kind `embedding`
     audio: Stream = Stream("audio")
     vad: Stream = Stream("vad")
+    sounds: Stream = Stream("sounds")
 
     def extractor(self, model: Model, models: Models) -> Callable[[Side], Array]:
         if "onnx" not in models[self.network]:
             raise InputError(f"`network` names '{self.network}', which is not of the kind embedding")
-        run = network_pass(models[self.network], self.vad)
+        run = network_pass(models[self.network], self.vad, self.sounds)
         return lambda side: run(side).hidden
