@@ -10,6 +10,7 @@ import onnxruntime
 import pytest
 import sherpa_onnx
 from numpy.testing import assert_allclose, assert_array_equal
+from tiny_network import DIMENSION, SHERPA, WIDTHS, tiny_network
 
 from srefuse.errors import InputError
 from srefuse.files.audio import read_audio_file
@@ -18,7 +19,6 @@ from srefuse.speech import network as network_module
 from srefuse.speech.network import Network
 from srefuse.speech.network_file import read_network
 from srefuse.speech.network_import import import_network
-from tiny_network import DIMENSION, SHERPA, WIDTHS, tiny_network
 
 WESPEAKER, THREE_D_SPEAKER = Fbank(16000, 80, "hamming", 32768.0), Fbank(16000, 80, "povey", 1.0)
 

@@ -66,7 +66,7 @@ def _exporter(name: str, shape: list[Any], note: Callable[[str], None]) -> str:
     if (name, *shape[:2]) == ("feats", "B", "T"):
         return "wespeaker"
     if (name, *shape[:2]) != ("feature", "batch_size", "frame_num"):
-        note('the file names no toolkit, so it gets the features of 3d-speaker; if it should not, set `toolkit`')
+        note("the file names no toolkit, so it gets the features of 3d-speaker; if it should not, set `toolkit`")
     return "3d-speaker"
 
 
