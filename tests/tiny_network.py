@@ -1,5 +1,7 @@
 """Speaker networks of random weights, small enough to make in a test, with the inputs of the published ones."""
 
+import itertools
+
 import numpy as np
 from onnx import TensorProto, helper, numpy_helper
 
@@ -34,7 +36,7 @@ def tiny_network(form="3d-speaker", *, shape=None, widths=WIDTHS, skip=False, re
         return output
 
     layers, sizes = [add("Transpose", [name], perm=[0, 2, 1])], [80, *widths]
-    for narrow, wide in zip(sizes, sizes[1:], strict=False):
+    for narrow, wide in itertools.pairwise(sizes):
         layers.append(add("Relu", [add("Conv", [layers[-1]], wide, narrow, 3, pads=[1, 1])]))
     last = add("Concat", [layers[-1], layers[-3]], axis=1) if skip else layers[-1]
     last = add("ReduceMean", [last], axes=[2], keepdims=0) if pool else add("Transpose", [last], perm=[0, 2, 1])

@@ -19,8 +19,12 @@ def by_kaldi(fbank, samples):
 
 @pytest.mark.parametrize(
     "fbank",
-    [Fbank(16000, 80, "povey", 1.0), Fbank(16000, 80, "hamming", 32768.0), Fbank(8000, 40, "povey", 1.0)]
-    + [Fbank(44100, 64, "hamming", 1.0)],
+    [
+        Fbank(16000, 80, "povey", 1.0),
+        Fbank(16000, 80, "hamming", 32768.0),
+        Fbank(8000, 40, "povey", 1.0),
+        Fbank(44100, 64, "hamming", 1.0),
+    ],
 )
 @pytest.mark.parametrize("count", [0, 199, 399, 400, 559, 560, 50000])
 def test_energies_are_kaldis(fbank, count):
