@@ -72,7 +72,7 @@ def _exporter(name: str, shape: list[Any], note: Callable[[str], None]) -> str:
 
 def _narrowest(names: list[str], short: list[Array], long: list[Array]) -> tuple[list[str], int]:
     """The tensor with the fewest values a frame, as a list of one, and its time axis. The list may be empty."""
-    choices = []
+    choices: list[tuple[int, int, list[str], int]] = []
     for name, few, many in zip(names, short, long, strict=True):
         axes = np.flatnonzero(np.not_equal(few.shape, many.shape))
         if len(axes) == 1:
