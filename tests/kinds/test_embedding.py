@@ -67,7 +67,11 @@ def test_the_preset_hears_the_whole_band_feeds_clusters_and_follows_its_file(tmp
     soundfile.write(wide, bursts(20, 0, 4), 16000)
     (network := tmp_path / "tiny.onnx").write_bytes(tiny_network("wespeaker"))
     settings = [f"vectors.embedding.model={network}", "vectors.embedding.context=1000", 'without=["sv_mfcc"]']
-    settings += ["projections.mllr_pca.vectors=embedding", "features.sounds.detect=false", 'side_information=["mllr_2"]']
+    settings += [
+        "projections.mllr_pca.vectors=embedding",
+        "features.sounds.detect=false",
+        'side_information=["mllr_2"]',
+    ]
     options = ["--config", "neural", "--stop-stage", 8, *(word for text in settings for word in ("--set", text))]
     recipe.run(*options)
     side, model = StoredSide(recipe.work / "data/eval", "eval0_a"), load_model(recipe.work / "exp/models/embedding.npz")
