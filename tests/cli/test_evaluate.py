@@ -98,6 +98,16 @@ def test_the_plain_table_is_headed_as_the_json_is_keyed(run):
     assert first.split() == ["a", "72", "792", f"{expected.eer:.2f}", *(f"{value:.4f}" for value in expected[3:])]
 
 
+def test_scores_that_run_the_wrong_way_are_pointed_out_and_huge_ones_refused(run, capsys):
+    write("key", ["m x target", "m y nontarget", "m z nontarget"])
+    write("a", ["m x 0.1", "m y 0.8", "m z 0.9"])
+    command.main(["--trials", "key", "a"])
+    assert "distances must be negated" in capsys.readouterr().err
+    write("a", ["m x 0.1", "m y 1.7e308", "m z 1.7e308"])
+    with pytest.raises(InputError, match="too large"), np.errstate(over="ignore"):
+        run("--trials key a")
+
+
 def test_each_repeat_is_an_operating_point(run):
     options = "--trials key b --p-target 0.01 --p-target 0.2 --p-target 0.9 --c-miss 2 --c-miss 1 --c-miss 3 --c-fa 4"
     [result], points = run(f"--json {options}"), [Costs(2, 4, 0.01), Costs(1, 4, 0.2), Costs(3, 4, 0.9)]

@@ -34,6 +34,8 @@ from srefuse.report.markup import FORMS
 if TYPE_CHECKING:
     from srefuse.numerics.bootstrap import SpeakerBootstrap
 
+REVERSED_EER = 60  # percent, clearly worse than chance
+
 
 def parse(arguments: list[str]) -> argparse.Namespace:
     parser = Parser(prog="srefuse evaluate", description=__doc__)
@@ -80,37 +82,31 @@ def parse(arguments: list[str]) -> argparse.Namespace:
 def main(arguments: list[str]) -> None:
     options = parse(arguments)
     names = options.name or list(map(str, options.scores))
-    if options.plot:
-        from srefuse.report.evaluation import plot  # matplotlib is slow to import
-
-        panels = list(dict.fromkeys(options.panels.lower().replace(",", " ").split())) if options.panels else []
-        plot.check_plots(options.plot, panels)
-
     # One table of labels and scores may hold a trial once in each group, as under several training conditions.
     is_one_table = bool(options.by) and all(path.samefile(options.trials) for path in options.scores)
     with_columns = bool(options.by or options.equalise or options.primary)
     key = read_key(options.trials, with_columns=with_columns, may_repeat=is_one_table)
     lists = _lists(key, options, is_one_table)
+    plotter = None
     if options.plot:
-        rows, curves = plot.plan_rows(options.name or plot.short_names(options.scores), lists), {}
+        from srefuse.report.evaluation.plot import Plotter, short_names  # matplotlib is slow to import
+
+        plotter = Plotter(options.plot, options.panels or "", options.name or short_names(options.scores), lists)
     bootstraps = dict(_bootstraps(lists, options)) if options.intervals else {}
 
     results: list[list[Result]] = []
-    for number, path in enumerate(options.scores):
-        own = []
+    for system, path in enumerate(options.scores):
+        own = {}
         for trials, scores, decisions in _scores_of(path, key, lists, is_one_table):
-            own.append(measured(trials, scores, decisions, bootstraps.get(trials), bool(options.primary)))
-            if trials.has_both_labels and not math.isfinite(own[-1].figures["cllr"].value):
-                raise InputError(f"{path}: the scores are too large to add up")
-            if options.plot and trials.has_both_labels:
-                curves[number, trials] = plot.drawn(trials, scores)
-        tracks = [result for result, trials in zip(own, lists, strict=True) if isinstance(trials.rows, slice)]
-        if tracks[0].figures["eer"].value > 60:
-            print(f"note: {path}: non-targets score above targets; distances must be negated", file=sys.stderr)
-        results.append([over_tracks(tracks), *own] if len(tracks) > 1 else own)
+            own[trials] = measured(trials, scores, decisions, bootstraps.get(trials), bool(options.primary))
+            _check(path, own[trials], trials.is_whole)
+            if plotter:
+                plotter.add(system, trials, scores)
+        tracks = [result for trials, result in own.items() if trials.is_whole]
+        results.append([over_tracks(tracks), *own.values()] if len(tracks) > 1 else [*own.values()])
 
-    if options.plot:
-        plot.save(options.plot, rows, panels or plot.PANELS, curves)
+    if plotter:
+        plotter.save()
     notes = notes_on(lists, options.primary, options.intervals)
     if options.json:
         systems = [
@@ -121,6 +117,13 @@ def main(arguments: list[str]) -> None:
     else:
         with_points = not options.primary and len(lists[0].track.points) > 1
         print(results_table(names, results, notes, options.format, with_points))
+
+
+def _check(path: Path, result: Result, is_whole: bool) -> None:
+    if math.isinf(result.figures["cllr"].value):
+        raise InputError(f"{path}: the scores are too large to add up")
+    if is_whole and result.figures["eer"].value > REVERSED_EER:
+        print(f"note: {path}: non-targets score above targets; distances must be negated", file=sys.stderr)
 
 
 def _lists(key: Trials, options: argparse.Namespace, may_repeat: bool) -> list[TrialList]:

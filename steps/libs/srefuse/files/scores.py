@@ -61,7 +61,7 @@ class Trials:
         return Trials(self.path, models, tests, values, lines, decisions, self.header, tuple(columns))
 
     def refuse_repeats(self, groups: Vector | None = None) -> None:
-        """It is an error if a trial stands twice or, given each trial's group as a number, twice in one group."""
+        """Raise an error if a trial stands twice or, given each trial's group as a number, twice in one group."""
         codes = self._codes()
         if groups is not None:
             codes = np.unique(codes, return_inverse=True)[1] * (int(groups.max()) + 1) + groups

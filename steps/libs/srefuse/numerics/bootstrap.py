@@ -61,7 +61,7 @@ class SpeakerBootstrap:
         return errors[1::2].sum(axis=0), errors[::2].sum(axis=0)
 
     def metrics(self, scores: Vector, costs: Costs = NIST_COSTS, llrs: Vector | None = None) -> Draws:
-        """Actual DCF comes from `llrs`, the calibrated scores, or else from `scores` as they are."""
+        """The metrics of each draw. Actual DCF comes from `llrs`, the calibrated scores, or else from `scores`."""
         order = np.argsort(scores)[::-1]
         ordered, is_target = scores[order], self.is_target[order]
         # Between two runs of non-targets the ROC goes straight on, so it need not be looked at there.
@@ -82,7 +82,7 @@ def interval(draws: Vector, level: float = 0.95) -> tuple[float, float]:
 
 @cached_njit()
 def _totals(counts: Matrix, rows: Matrix, cells: Vector, cell_count: int) -> Matrix:
-    """(cells, draws): how many trials each cell has."""
+    """How many trials each cell has in each draw, as (cells, draws)."""
     totals = np.zeros((cell_count, counts.shape[1]), np.int32)
     for trial in range(len(rows)):
         model, test, total = counts[rows[trial, 0]], counts[rows[trial, 1]], totals[cells[trial]]

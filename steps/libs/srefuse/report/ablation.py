@@ -49,7 +49,7 @@ def read_variants(path: Path) -> tuple[Config, dict[str, Config]]:
 
 
 def variant_configs(base: Config, variants: Mapping[str, Config]) -> dict[str, Config]:
-    """The base, then each variant. All are checked now, so that a mistake in the last one does not cost a run."""
+    """The base's and each variant's settings. All are checked now, so that a mistake in one does not cost a run."""
     configs, default = {}, read_toml(find_recipe() / "conf" / "default.toml")
     for name, changes in {BASE: {}, **variants}.items():
         configs[name] = config = copy.deepcopy(base)
@@ -87,7 +87,7 @@ def ablation_table(works: Mapping[str, Work]) -> Table:
 
 
 def ablation_text(table: Table, works: Mapping[str, Work], form: str = "text") -> str:
-    """`form` is one of `markup.FORMS`."""
+    """The table with its cautions and remarks, in one of `markup.FORMS`."""
     remarks = [f"Δ is the variant minus the base: below 0 is better. {markup.clear_mark(form)}"]
     trained = {name for work in works.values() for name, entry in tables_of(work).items() if not entry.out_of_fold}
     if flattered := sorted(trained & {row["system"] for row in table.rows}):
@@ -98,7 +98,7 @@ def ablation_text(table: Table, works: Mapping[str, Work], form: str = "text") -
 
 
 def _compared(run: Results, base: Results, place: Place) -> Iterator[Row]:
-    """A variant with other trials has figures, but no paired difference."""
+    """A variant's rows. With other trials than the base's, it has figures but no paired difference."""
 
     def protocol(work: Work) -> list[str]:
         return [work.digest(path) for path in protocol_files(work, place.set, place.condition)]

@@ -25,7 +25,7 @@ FOR_PAPERS = ("results", "overview", "sri_", "iir_", "published_")  # tables tha
 
 
 def report_files(work: Work) -> dict[str, str]:
-    """{path under exp/: text}"""
+    """The text of each file, by its path under exp/."""
     measure(work)
     results = Results(work)
     submitted, submissions_table = submissions(results)

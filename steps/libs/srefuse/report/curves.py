@@ -17,7 +17,7 @@ class Histogram(NamedTuple):
 
 
 def det_corners(curve: Roc, count: int) -> Matrix:
-    """(false alarms and misses, corners): about `count` steps, evenly spaced along the curve as it is drawn."""
+    """The DET curve as (false alarms and misses, corners), thinned to `count` steps that are even as it is drawn."""
     from scipy.special import ndtri
 
     rates = np.array([curve.false_alarm, curve.miss])
@@ -28,7 +28,7 @@ def det_corners(curve: Roc, count: int) -> Matrix:
 
 
 def bayes_errors(curve: Roc, llrs: Vector, is_target: Mask, log_odds: Vector, weights: Vector | None = None) -> Matrix:
-    """(actual and minimum normalised DCF, log_odds), where `log_odds` are prior odds of a target at unit costs."""
+    """The normalised DCF at unit costs, as (actual and minimum, log_odds), for those log prior odds of a target."""
     targets, nontargets = (part.sorted() for part in by_label(llrs, is_target, weights))
     misses = targets.shares(targets.scores.searchsorted(-log_odds))[0]
     false_alarms = nontargets.shares(nontargets.scores.searchsorted(-log_odds))[1]

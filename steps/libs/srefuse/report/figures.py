@@ -66,7 +66,7 @@ def contributions(table: Table) -> Iterator[Plot]:
 
 
 def clusters(results: Results) -> Iterator[Plot]:
-    """The clusterings that share the first one's projection."""
+    """A scatter plot of the sides, coloured by each clustering that shares the first one's projection."""
     work, set_name = results.work, results.focus.set
     nodes = [work.plan[name] for table in tables_of(work).values() for name in table.streams]
     sources = {node.name: node.settings["vectors"] for node in nodes if node.module == "srefuse.kinds.clusters"}

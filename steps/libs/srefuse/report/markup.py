@@ -19,7 +19,7 @@ LATEX_LIGATURES = re.compile(r"([-',])(?=\1)")
 
 
 def render(cells: Cells, form: str, title: str = "", notes: Sequence[str] = ()) -> str:
-    """`form` is one of FORMS. The title stands above the table, and the notes below."""
+    """A table in one of FORMS, with its title above and its notes below."""
     return FORMS[form](cells, title, [note for note in notes if note])
 
 
@@ -56,7 +56,7 @@ def _markdown(cells: Cells, title: str, notes: Sequence[str]) -> str:
 
 
 def _latex(cells: Cells, title: str, notes: Sequence[str]) -> str:
-    """Not a float, so that it can be \\input into the text or into the author's own table."""
+    """A centred tabular. It is not a float, so it can be \\input into the text or into the author's own table."""
 
     def figure(cell: Cell) -> str:
         text = _signed(_for_latex(cell.text)) if cell.is_number else _for_latex(cell.text)

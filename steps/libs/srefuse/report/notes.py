@@ -30,7 +30,7 @@ def cautions(work: Work, set_name: str) -> list[str]:
 
 
 def as_lines(cautions: Sequence[str]) -> list[str]:
-    """To print above a table."""
+    """The cautions as lines to print above a table."""
     return [f"CAUTION: {caution}" for caution in cautions]
 
 

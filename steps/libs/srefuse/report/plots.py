@@ -64,14 +64,14 @@ mpl.rcParams.update(STYLE)
 
 
 class Curve(NamedTuple):
-    """Each matrix holds shares of false alarms in its first row and of misses in its second."""
+    """A DET curve. Each matrix holds shares of false alarms in its first row and of misses in its second."""
 
     line: Matrix
     points: Matrix  # at the minimum DCF and at the actual decisions, for each operating point
 
 
 def for_paper() -> AbstractContextManager[None]:
-    """Within this, figures are made for print at their own size."""
+    """A context in which figures are made for print at their own size."""
     return mpl.rc_context(PAPER_STYLE)
 
 
@@ -85,7 +85,7 @@ def svg(figure: Figure) -> str:
 
 
 def det(panels: Mapping[str, Mapping[str, Curve]], reference: str) -> Figure:
-    """The curve named `reference` is black wherever it stands. All panels share their axes."""
+    """DET curves in panels that share their axes. The curve named `reference` is black wherever it stands."""
     figure, axes = _grid(len(panels), 3.7)
     limits = det_limits([curve for curves in panels.values() for curve in curves.values()])
     for plot, (title, curves) in zip(axes, panels.items(), strict=True):
@@ -95,7 +95,7 @@ def det(panels: Mapping[str, Mapping[str, Curve]], reference: str) -> Figure:
 
 
 def det_limits(curves: Sequence[Curve]) -> Matrix:
-    """(false alarms and misses, lowest and highest): rates that hold every EER and minimum DCF, with room around."""
+    """The axes' ends, (false alarms and misses, lowest and highest), with room around every EER and minimum DCF."""
     crossings = np.array([curve.line.max(axis=0).min() for curve in curves])
     lines, cheapest = np.hstack([c.line for c in curves]), np.hstack([c.points[:, ::2] for c in curves])
     smallest = np.where(lines > 0, lines, 1).min(axis=1)
@@ -108,7 +108,7 @@ def det_limits(curves: Sequence[Curve]) -> Matrix:
 def draw_det(
     plot: Axes, curves: Sequence[tuple[str, Curve]], limits: Matrix, reference: str = "", stands_alone: bool = False
 ) -> None:
-    """A circle marks each minimum DCF, and a cross the actual decisions.
+    """Draw DET curves. A circle marks each minimum DCF, and a cross the actual decisions.
 
     A plot that `stands_alone` says so in its legend, and can be read in grey.
     """
@@ -149,7 +149,7 @@ def intervals(rows: Sequence[Row], label: str, keys: Sequence[str], marked: Sequ
 
 
 def bayes_errors(panels: Mapping[str, Matrix], log_odds: Vector, threshold: float) -> Figure:
-    """{title: (actual and minimum DCF, log_odds)}"""
+    """A panel of Bayes errors for each title, from an array of (actual and minimum DCF, log_odds)."""
     figure, axes = _grid(len(panels), 3.0)
     for plot, (title, errors) in zip(axes, panels.items(), strict=True):
         draw_bayes_errors(plot, log_odds, [(title, errors)], [threshold])
@@ -164,7 +164,7 @@ def draw_bayes_errors(
     thresholds: Sequence[float],
     is_named: bool = False,
 ) -> None:
-    """Each curve is (actual and minimum DCF, log_odds). Dotted lines mark the operating points."""
+    """Draw Bayes errors, each as (actual and minimum DCF, log_odds). Dotted lines mark the operating points."""
     lines = []
     for (name, (actual, least)), colour in zip(curves, cycle(COLOURS)):
         if len(curves) == 1:
@@ -182,7 +182,7 @@ def draw_bayes_errors(
 def draw_histograms(
     axes: Sequence[Axes], histograms: Sequence[tuple[str, Histogram]], thresholds: Sequence[float]
 ) -> None:
-    """One panel a histogram. They share their scale of scores unless that would squeeze one."""
+    """Draw histograms, one a panel. They share their scale of scores unless that would squeeze one."""
     ends = np.array([histogram.edges[[0, -1]] for _, histogram in histograms])
     is_shared = np.ptp(ends) < 4 * np.ptp(ends, axis=1).min()
     for plot, (name, (edges, (targets, nontargets))) in zip(axes, histograms, strict=True):
@@ -211,7 +211,7 @@ def draw_histograms(
 
 
 def scatter(points: Matrix, colourings: Mapping[str, Sequence[str]]) -> Figure:
-    """points: (sides, 2). One panel for each way to label them."""
+    """A scatter plot of `points`, (sides, 2), with one panel for each way to label them."""
     figure, axes = _grid(len(colourings), 3.5)
     for plot, (title, labels) in zip(axes, colourings.items(), strict=True):
         names, groups = np.unique(labels, return_inverse=True)
@@ -226,7 +226,7 @@ def scatter(points: Matrix, colourings: Mapping[str, Sequence[str]]) -> Figure:
 
 
 def weights(values: Matrix, classes: Sequence[str], systems: Sequence[str]) -> Figure:
-    """values: (classes, systems), in percent."""
+    """A heat map of `values`, (classes, systems), in percent."""
     height = 0.5 + 0.24 * len(systems)
     figure = Figure((WIDTH, height))
     left, limit = _label_room(systems), np.abs(values).max() or 1
@@ -256,7 +256,7 @@ def bars(values: Mapping[str, float], unit: str) -> Figure:
 
 
 def _grid(count: int, row_height: float) -> tuple[Figure, list[Axes]]:
-    """Margins are set by hand, as matplotlib's own layout takes longer than the drawing."""
+    """A figure of `count` panels. Margins are set by hand, as matplotlib's own layout takes longer than the drawing."""
     columns = 2 if count == 4 else min(count, MAX_COLUMNS)
     rows = -(-count // columns)
     width, height = WIDTH * max(columns, 1.3) / MAX_COLUMNS, row_height * rows
@@ -267,13 +267,13 @@ def _grid(count: int, row_height: float) -> tuple[Figure, list[Axes]]:
 
 
 def _legend(plot: Axes, place: Any, lines: Sequence[Line2D]) -> None:
-    """Lines are named outright, since matplotlib hides a label that starts with _. A long name cannot move a panel."""
+    """Add a legend that cannot move its panel. Labels are given outright, or one that starts with _ is hidden."""
     labels = [str(line.get_label()) for line in lines]
     plot.legend(lines, labels, loc=place, handlelength=1.8, labelspacing=0.25).set_in_layout(False)
 
 
 def _det_ticks(low: float, high: float, is_level: bool) -> dict[str, float]:
-    """{label: place}: as many as fit between two normal deviates. On a level axis, long labels need more room."""
+    """The ticks that fit between two normal deviates, by label. On a level axis, long labels need more room."""
     ticks: dict[str, float] = {}
     for label, place in zip(map("{:g}".format, DET_TICKS), ndtri(np.divide(DET_TICKS, 100)), strict=True):
         rooms = [0.03 + 0.016 * len(label + other) if is_level else 0.07 for other in ticks]

@@ -56,12 +56,12 @@ def figures(measured: Measured, keys: Sequence[str] = MAIN) -> Row:
 
 
 def differences(measured: Measured, baseline: Measured, keys: Sequence[str] = MAIN) -> Row:
-    """Paired: both must be of the same trials."""
+    """A system's figures minus a baseline's, with paired intervals. Both must be of the same trials."""
     return _with_intervals("delta_", keys, measured.values - baseline.values, measured.draws - baseline.draws)
 
 
 def results_tables(results: Results) -> tuple[Table, Table]:
-    """Of whole lists, and of their parts."""
+    """The table of whole lists, and the table of their parts."""
     whole, parts = [], []
     for name in results.names:
         for place, systems in results.at.items():
@@ -106,7 +106,7 @@ def differences_table(results: Results) -> Table:
 
 
 def summary_text(results: Results, trials: str = WHOLE) -> str:
-    """Systems down, conditions across."""
+    """The printed table of EER and minDCF, with systems down and conditions across."""
     conditions = results.conditions(results.focus.set, trials)
 
     def cell(measured: Measured | None) -> str:

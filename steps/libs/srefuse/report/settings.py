@@ -34,7 +34,7 @@ class Settings(msgspec.Struct, frozen=True):
 
 
 def report_settings(config: Config) -> Settings:
-    """A system that is named must exist, but the run need not have it."""
+    """The checked settings. A system that is named must exist, but the run need not have it."""
     known = [*config["systems"], *config["fusion"]]
     with checking("report"):
         settings = msgspec.convert(config["report"], Settings)

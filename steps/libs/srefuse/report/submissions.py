@@ -16,7 +16,7 @@ SET = "eval"
 
 
 def wanted_submissions(results: Results) -> dict[str, Submission]:
-    """Those of the settings or, for a NIST corpus where they name none, the reference system's."""
+    """The submissions that the settings name or, for a NIST corpus where they name none, the reference system's."""
     if SET not in results.work.scored_sets:
         return {}
     is_nist = results.work.data(SET).has("nist_ids")
@@ -58,7 +58,7 @@ def submissions(results: Results) -> tuple[dict[str, str], Table]:
 
 
 def _record_starts(work: Work, condition: str) -> Iterator[str]:
-    """Training condition, adaptation (none), test condition, sex, model, segment and, where it has one, channel."""
+    """Each record's first fields: training condition, adaptation, test condition, sex, model, segment, any channel."""
     data, trials = work.data(SET), trials_of(work, SET, condition)
     nist: Mapping[str, str] = read_table(data.path / "nist_ids") if data.has("nist_ids") else {}
     kind = data.enrolment_kind(condition)

@@ -62,7 +62,7 @@ class Grouper:
     side: str = ""  # one of SIDES, or none for whichever the table covers
 
     def groups(self, key: Trials, name: str) -> Groups:
-        """`name` is a column, a table as FILE or FILE:COLUMN, or several of these joined by commas."""
+        """The groups by a column, by a table as FILE or FILE:COLUMN, or by several of these joined by commas."""
         if (groups := key_column(key, name)) is not None:
             return groups
         path, _, column = name.rpartition(":")
@@ -136,5 +136,5 @@ def _tidied(value: str) -> str:
 
 
 def _natural_order(name: str) -> list[tuple[str, float]]:
-    """By which 5s comes before 10s."""
+    """A sort key by which 5s comes before 10s."""
     return [(text, float(number or -1)) for text, number in re.findall(r"(\D*)(\d+(?:\.\d+)?)?", name)]

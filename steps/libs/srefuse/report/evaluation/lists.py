@@ -33,6 +33,8 @@ class Track:
 
 @dataclass(frozen=True, eq=False)
 class TrialList:
+    """A whole track, or the trials of one group in it."""
+
     track: Track
     rows: Vector | slice  # in the track's key
     by: str = ""
@@ -42,6 +44,10 @@ class TrialList:
     @cached_property
     def is_target(self) -> Mask:
         return self.track.key.values[self.rows] == 1
+
+    @property
+    def is_whole(self) -> bool:
+        return isinstance(self.rows, slice)
 
     @property
     def has_both_labels(self) -> bool:
@@ -57,7 +63,7 @@ class TrialList:
 
 
 def whole_track(key: Trials, points: tuple[Costs, ...], equalised: Sequence[str], grouper: Grouper) -> Track:
-    """All of a key, at the user's own operating points and partitions."""
+    """The track that holds all of a key, at the user's own operating points and partitions."""
     columns = [grouper.groups(key, name) for name in equalised]
     for name, groups in zip(equalised, columns, strict=True):
         if EMPTY in groups.names:

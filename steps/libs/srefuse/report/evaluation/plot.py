@@ -1,6 +1,6 @@
 """The figure of `evaluate --plot`: a row of panels for each set of curves that belong together."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from itertools import takewhile
 from pathlib import Path
 from typing import NamedTuple
@@ -37,17 +37,35 @@ class Row(NamedTuple):
     curves: list[tuple[str, Place]]
 
 
-def check_plots(paths: Iterable[Path], panels: Iterable[str]) -> None:
-    for path in paths:
-        if path.suffix.lower() not in SUFFIXES or path.is_dir():
-            raise InputError(f"--plot {path}: give a file whose name ends in {', '.join(SUFFIXES)}")
-    for panel in panels:
-        if panel not in PANELS:
-            raise unknown("panel", panel, PANELS)
+class Plotter:
+    """Gathers each system's curves as its scores are read. A mistake in its arguments shows before that."""
+
+    def __init__(self, paths: Sequence[Path], panels: str, names: Sequence[str], lists: Sequence[TrialList]) -> None:
+        self.paths = paths
+        self.panels = list(dict.fromkeys(panels.lower().replace(",", " ").split())) or list(PANELS)
+        for path in paths:
+            if path.suffix.lower() not in SUFFIXES or path.is_dir():
+                raise InputError(f"--plot {path}: give a file whose name ends in {', '.join(SUFFIXES)}")
+        for panel in self.panels:
+            if panel not in PANELS:
+                raise unknown("panel", panel, PANELS)
+        self.rows = _rows(names, lists)
+        self.drawn: dict[Place, Drawn] = {}
+
+    def add(self, system: int, trials: TrialList, scores: Vector) -> None:
+        if trials.has_both_labels:
+            self.drawn[system, trials] = _drawn(trials, scores)
+
+    def save(self) -> None:
+        with plots.for_paper():
+            figure = _figure(self.rows, self.panels, self.drawn)
+            for path in self.paths:
+                with replacing(path) as temporary:
+                    plots.save(figure, temporary, path.suffix.lower()[1:])
 
 
 def short_names(paths: Sequence[Path]) -> list[str]:
-    """What tells the files apart: the folders and file names that they do not all share."""
+    """A name for each file: its path without the first and last parts that all the paths share."""
     parts = [path.absolute().parts for path in paths]
     start, end = (
         len(list(takewhile(lambda names: len(set(names)) == 1, zip(*ordered, strict=False))))
@@ -56,10 +74,10 @@ def short_names(paths: Sequence[Path]) -> list[str]:
     return ["/".join(own[start : len(own) - end]) or own[-1] for own in parts]
 
 
-def plan_rows(names: Sequence[str], lists: Sequence[TrialList]) -> list[Row]:
-    """Several systems are compared on each list, and one system is compared across the groups."""
+def _rows(names: Sequence[str], lists: Sequence[TrialList]) -> list[Row]:
+    """The rows of panels. Several systems are compared on each list, and a single system across the groups."""
     lists = [trials for trials in lists if trials.has_both_labels]
-    wholes = {trials.track: trials for trials in reversed(lists)}
+    wholes = {trials.track: trials for trials in lists if trials.is_whole}
     rows: dict[object, Row] = {}
     for trials in lists:
         whole = wholes[trials.track]
@@ -80,7 +98,7 @@ def plan_rows(names: Sequence[str], lists: Sequence[TrialList]) -> list[Row]:
     return planned
 
 
-def drawn(trials: TrialList, scores: Vector) -> Drawn:
+def _drawn(trials: TrialList, scores: Vector) -> Drawn:
     is_target, weights, points = trials.is_target, trials.weights, trials.track.points
     curve, marks = roc(scores, is_target, weights), []
     for costs in points:
@@ -94,14 +112,6 @@ def drawn(trials: TrialList, scores: Vector) -> Drawn:
         curves.bayes_errors(curve, scores, is_target, log_odds, weights),
         curves.histogram(scores, is_target, weights),
     )
-
-
-def save(paths: Sequence[Path], rows: Sequence[Row], panels: Sequence[str], made: dict[Place, Drawn]) -> None:
-    with plots.for_paper():
-        figure = _figure(rows, panels, made)
-        for path in paths:
-            with replacing(path) as temporary:
-                plots.save(figure, temporary, path.suffix.lower()[1:])
 
 
 def _figure(rows: Sequence[Row], panels: Sequence[str], made: dict[Place, Drawn]) -> Figure:

@@ -19,7 +19,7 @@ PHONE = "phone_num_match"
 
 
 class Definition(NamedTuple):
-    """Of one track of an evaluation. The names of columns are those of NIST's keys."""
+    """The cost of one track of an evaluation. The names of columns are those of NIST's keys."""
 
     priors: tuple[float, ...]
     partitions: tuple[str, ...] = ()
@@ -51,7 +51,7 @@ def primary_name(text: str) -> str:
 
 
 def primary_tracks(name: str, key: Trials) -> list[Track]:
-    """Where there are several, the primary cost is their mean."""
+    """The key's trials in each track of an evaluation. Where there are several, the primary cost is their mean."""
     if name == "sre16" and any(key_column(key, column) is None for column in SRE16.partitions):
         key = with_metadata(key)
     return [_track(name, definition, key) for definition in PRIMARY[name]]

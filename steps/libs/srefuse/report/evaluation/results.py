@@ -49,7 +49,7 @@ class Result:
 def measured(
     trials: TrialList, scores: Vector, decisions: Mask | None, bootstrap: "SpeakerBootstrap | None", is_primary: bool
 ) -> Result:
-    """`decisions` are those of a NIST submission."""
+    """One system's figures on one list. `decisions` are those of a NIST submission."""
     is_target, weights, points = trials.is_target, trials.weights, trials.track.points
     at: dict[Costs, dict[str, Figure]] = {}
     eer = cost = least_cost = Figure(math.nan)
@@ -126,5 +126,5 @@ def _figures_json(figures: Figures, baseline: Figures | None) -> dict[str, Any]:
 
 
 def _number(value: float) -> float | None:
-    """JSON has no NaN or infinity."""
+    """A number for JSON, which has no NaN or infinity."""
     return value if math.isfinite(value) else None

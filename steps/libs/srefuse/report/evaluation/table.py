@@ -13,7 +13,7 @@ from srefuse.report.tables import MISSING, Cell, heading
 def results_table(
     names: Sequence[str], results: Sequence[Sequence[Result]], notes: Sequence[str], form: str, with_points: bool
 ) -> str:
-    """results: (systems, trial lists). Plain text is headed as the JSON is keyed, and the other forms for a paper."""
+    """The table of `results`, (systems, lists), and any paired differences. Plain text is headed by the JSON's keys."""
     rows, differences = [], []
     for of_list in zip(*results, strict=True):
         baseline = _columns(of_list[0], with_points)
@@ -73,7 +73,7 @@ def _points(track: Track) -> str:
 
 
 def _point_name(point: Costs, points: Sequence[Costs]) -> str:
-    """Its prior, where that tells it from the others."""
+    """A point's name in a heading: its prior where that tells it from the others, or else its number."""
     priors = [f"{other.target_prior:g}" for other in points]
     place = points.index(point)
     return priors[place] if len(set(priors)) == len(priors) else f"#{place + 1}"
