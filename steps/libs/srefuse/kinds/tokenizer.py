@@ -3,7 +3,6 @@
 import zlib
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterator, Sequence
-from os.path import isfile
 from typing import TypeAlias
 
 import numpy as np
@@ -13,6 +12,7 @@ from srefuse.errors import InputError
 from srefuse.files.audio import read_audio
 from srefuse.files.ctm import Word, read_ctm, words_inside
 from srefuse.files.datadir import DataDir
+from srefuse.files.locations import located
 from srefuse.files.problems import gathering
 from srefuse.files.tables import numbered_lines
 from srefuse.kinds._alignment import PHONES, SILENCE
@@ -83,10 +83,9 @@ def _transcribed_utterances(folder: DataDir) -> Iterator[tuple[Vector, list[Word
     for utterance in folder.utterances:
         if words.get(utterance):
             recordings[folder.segment[utterance].recording].append(utterance)
+    sources = located(folder.source, folder.path)
     for recording in np.random.default_rng(0).permutation(sorted(recordings)):
-        source = folder.source[recording]
-        places = [base / source.location for base in (folder.path, *folder.path.absolute().parents[:2])]
-        audio = read_audio(source._replace(location=next(map(str, filter(isfile, places)), source.location)))
+        audio = read_audio(sources[recording])
         for utterance in recordings[recording]:
             _, start, end = folder.segment[utterance]
             yield audio[round(start * RATE) : None if end is None else round(end * RATE)], words[utterance]
