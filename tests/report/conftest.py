@@ -68,7 +68,7 @@ class Generated:
         (self.folder / work / "config.toml").write_text(tomli_w.dumps(config))
         work = Work(self.folder / work)
         make_cohort(work)
-        for section in ("features", "vectors"):
+        for section in ("features", "models", "vectors"):
             make_section(work, section)
         score_systems(work, work.systems())
         for section in ("projections", "clusters"):

@@ -23,7 +23,7 @@ def with_familiarity(generated, unfamiliar):
         values[sides[-1]] = np.zeros(0, "f")
         path = generated.folder / f"familiarity.{name}"
         kaldiio.save_ark(f"{path}.ark", values, scp=f"{path}.scp")
-    stream = f"vectors.familiarity={{kind='external', scp='{generated.folder}/familiarity.{{set}}.scp'}}"
+    stream = f"models.familiarity={{kind='external', scp='{generated.folder}/familiarity.{{set}}.scp'}}"
     return (*ONE_LIST, stream, "side_information=quality,familiarity")
 
 
@@ -36,7 +36,7 @@ def test_a_marked_note_stands_above_the_table_and_at_the_top_of_the_page(generat
     assert "targets share a &lt;session&gt;" in top and "typed by a user" in top and "16 speakers" not in top
 
 
-@pytest.mark.parametrize("unfamiliar", [0, 6])
+@pytest.mark.parametrize("unfamiliar", [0, 9])
 def test_the_few_sides_that_look_unfamiliar_by_chance_raise_nothing(generated, unfamiliar):
     assert above_the_table(generated.report(*with_familiarity(generated, unfamiliar))) == []
 
@@ -46,8 +46,8 @@ def test_unfamiliar_audio_is_counted_and_the_remedy_named(generated):
     assert "70% of eval's sides (100 of 143)" in line and "actual DCF cannot be trusted" in line
     assert "adapt/" in line and "srefuse adapt" in line
 
-    settings = with_familiarity(generated, 30)
-    assert "(30 of 143)" in above_the_table(generated.report(*settings))[0]
+    settings = with_familiarity(generated, 10)
+    assert "(10 of 143)" in above_the_table(generated.report(*settings))[0]
     write_table(generated.data / "adapt/utt2spk", {"u": "u"})
     (line,) = above_the_table(generated.report(*settings))
     assert "eval was adapted" in line and "cannot be trusted" not in line

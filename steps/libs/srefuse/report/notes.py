@@ -3,6 +3,7 @@
 Cautions change how the headline figure should be read, and stand beside it. Remarks concern a part of the results.
 """
 
+import math
 from collections.abc import Iterator, Sequence
 
 from srefuse.files.notes import cautions_among
@@ -14,7 +15,8 @@ from srefuse.stages.fusers import tables_of, trained_on
 from srefuse.stages.work import Work
 
 FEW_SPEAKERS = 10
-CLEAR_SHARE, CLEAR_COUNT = 0.1, 3  # of unfamiliar sides; a set that is like the training has about 2% by chance
+CHANCE_SHARE = 0.02  # of sides that look unfamiliar in a set that is like the training
+CLEAR_SHARE = 0.06  # above that by more than one or two odd speakers
 WORD_KIND = "srefuse.kinds.word_ngram"
 
 
@@ -36,7 +38,8 @@ def as_lines(cautions: Sequence[str]) -> list[str]:
 
 def unfamiliar_audio(work: Work, set_name: str) -> Iterator[str]:
     unfamiliar, sides = unfamiliar_sides(work, set_name)
-    if unfamiliar < max(CLEAR_COUNT, CLEAR_SHARE * sides):
+    by_chance = CHANCE_SHARE * sides
+    if unfamiliar <= max(by_chance + 4 * math.sqrt(by_chance), CLEAR_SHARE * sides):
         return
     finding = (
         f"{unfamiliar / sides:.0%} of {set_name}'s sides ({unfamiliar:,} of {sides:,}) are unlike the training audio"
