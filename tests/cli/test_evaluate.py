@@ -212,7 +212,7 @@ def test_the_smallest_list_can_be_plotted(run, scores):
         ("--p-target .1 --p-target .2 --p-target .3 --c-fa 1 --c-fa 2", "--c-fa is given 2 times"),
         ("--primary sre18 --p-target 0.1", "--p-target cannot go with it"),
         ("--primary sre22", "unknown primary cost"),
-        ("--primary sre24", "needs the column gender"),
+        ("--primary sre24", "has no column gender.*--p-target 0.005"),
         ("--name x --name y", "2 times for 1 score"),
         ("--by lenght", "did you mean 'Length'"),
         ("--by spk2gender", "needs --utt2spk"),

@@ -13,7 +13,7 @@ from srefuse.files.scores import Trials
 from srefuse.numerics.metrics import Costs
 from srefuse.report.evaluation.groups import EMPTY, Groups, crossed, key_column
 from srefuse.report.evaluation.lists import Track
-from srefuse.report.evaluation.sre16 import with_metadata
+from srefuse.report.evaluation.sre16 import missing_metadata, with_metadata
 
 PHONE = "phone_num_match"
 
@@ -52,16 +52,26 @@ def primary_name(text: str) -> str:
 
 def primary_tracks(name: str, key: Trials) -> list[Track]:
     """The key's trials in each track of an evaluation. Where there are several, the primary cost is their mean."""
-    if name == "sre16" and any(key_column(key, column) is None for column in SRE16.partitions):
+    definitions = PRIMARY[name]
+    needed = [column for own in definitions for column in (*own.partitions, *(own.only or ())[:1])]
+    if missing := [column for column in dict.fromkeys(needed) if key_column(key, column) is None]:
+        absent = missing_metadata(key) if name == "sre16" else None
+        if name != "sre16" or absent:
+            priors = " ".join(f"--p-target {prior}" for prior in definitions[0].priors)
+            raise InputError(
+                f"{name} needs NIST's key, but {key.path} has no column {', '.join(missing)}"
+                + f", and there is no {absent} to work them out from" * bool(absent)
+                + f". For the cost of all trials pooled, which is not the official one, give --c-miss 1 {priors}"
+            )
         key = with_metadata(key)
-    return [_track(name, definition, key) for definition in PRIMARY[name]]
+    return [_track(name, definition, key) for definition in definitions]
 
 
 def _track(name: str, definition: Definition, key: Trials) -> Track:
     is_alone, notes, title = len(PRIMARY[name]) == 1, [], ("", "")
     if definition.only:
         column, value = definition.only
-        counts = _column(name, key, column).named(value)
+        counts = _column(key, column).named(value)
         if not 0 < key.is_target[counts].sum() < counts.sum():
             alone = "" if is_alone else f"; {name}-cts and {name}-vast take one track each"
             raise InputError(f"{key.path}: {name} needs targets and non-targets whose {column} is {value}{alone}")
@@ -71,13 +81,13 @@ def _track(name: str, definition: Definition, key: Trials) -> Track:
             notes.append(f"Left out {(~counts).sum():,} trials whose {column} is not {value}.")
         key = key.take(np.flatnonzero(counts))
     if PHONE in definition.partitions:
-        phones = _column(name, key, PHONE)
+        phones = _column(key, PHONE)
         if len(odd := np.flatnonzero(~phones.named("Y") & ~phones.named("N"))):
             raise InputError(f"{key.path} line {key.lines[odd[0]]}: {PHONE} must be Y or N")
         if (is_shared := phones.named("Y") & ~key.is_target).any():
             notes.append(f"Left out {is_shared.sum():,} non-target trials from one phone number, as NIST does.")
             key = key.take(np.flatnonzero(~is_shared))
-    columns = [_column(name, key, column) for column in definition.partitions]
+    columns = [_column(key, column) for column in definition.partitions]
     for column, groups in zip(definition.partitions, columns, strict=True):
         if len(groups.names) > 2:  # a stray value would weigh as much as a whole partition
             row = np.argmax(groups.numbers == np.bincount(groups.numbers).argmin())
@@ -94,10 +104,9 @@ def _track(name: str, definition: Definition, key: Trials) -> Track:
     )
 
 
-def _column(name: str, key: Trials, column: str) -> Groups:
-    if (groups := key_column(key, column)) is None:
-        found = ", ".join(key.header) or "none"
-        raise InputError(f"{name} needs the column {column} of NIST's key; the headings in {key.path} are: {found}")
+def _column(key: Trials, column: str) -> Groups:
+    groups = key_column(key, column)
+    assert groups is not None
     if EMPTY in groups.names:
         raise InputError(f"{key.path} line {key.lines[groups.named(EMPTY).argmax()]}: {column} is empty")
     return groups

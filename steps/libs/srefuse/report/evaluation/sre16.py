@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import replace
+from pathlib import Path
 
 import numpy as np
 import pyarrow as pa
@@ -12,21 +13,19 @@ from srefuse.errors import InputError
 from srefuse.files.id_tables import column_rows, read_column
 from srefuse.files.scores import Trials, without_channel
 from srefuse.files.tables import Table, clean_id
+from srefuse.report.evaluation.groups import key_column
 
 COLUMNS = ("num_enroll_segs", "phone_num_match", "gender", "language")
 
 
+def missing_metadata(key: Trials) -> Path | None:
+    """The first of the LDC's tables that is not in its place beside the key."""
+    return next((path for path in _tables(key) if not path.is_file()), None)
+
+
 def with_metadata(key: Trials) -> Trials:
-    """The key with COLUMNS added. It must lie where the LDC puts it: docs/sre16_SET_trial_key.tsv, beside metadata/."""
-    docs, prefix = key.path.resolve().parent, key.path.resolve().name.partition("trial_key")[0]
-    paths = [docs / f"{prefix}{name}.tsv" for name in ("enrollment", "segment_key")]
-    paths += [docs.parent / "metadata" / f"{name}.tsv" for name in ("call_sides", "calls", "subjects")]
-    if missing := [path for path in paths if not path.is_file()]:
-        raise InputError(
-            f"sre16 needs the columns {', '.join(COLUMNS)} in {key.path}, or else the key in its place among the "
-            f"LDC's tables, but there is no {missing[0]}"
-        )
-    enrolment, segment_key, call_sides, calls, subjects = paths
+    """The key with those of COLUMNS that it lacks."""
+    enrolment, segment_key, call_sides, calls, subjects = _tables(key)
     call_of, phone_of = read_column(segment_key, "call_id"), read_column(call_sides, "phone_id")
     segments_of = defaultdict(list)
     for _, model, segment in column_rows(enrolment, "segment"):
@@ -48,8 +47,15 @@ def with_metadata(key: Trials) -> Trials:
         _column(_through(tests, call_of, read_column(calls, "language_id")), of_test),
     )
     header = key.header or ("",) * len(key.columns)
-    added = {name: column for name, column in zip(COLUMNS, columns, strict=True) if name not in header}
+    added = {name: column for name, column in zip(COLUMNS, columns, strict=True) if key_column(key, name) is None}
     return replace(key, header=(*header, *added), columns=(*key.columns, *added.values()))
+
+
+def _tables(key: Trials) -> list[Path]:
+    """The LDC puts the key at docs/sre16_dev_trial_key.tsv or docs/sre16_eval_trial_key.tsv, beside metadata/."""
+    docs, prefix = key.path.resolve().parent, "sre16_dev" if "dev" in key.path.resolve().name else "sre16_eval"
+    paths = [docs / f"{prefix}_{name}.tsv" for name in ("enrollment", "segment_key")]
+    return paths + [docs.parent / "metadata" / f"{name}.tsv" for name in ("call_sides", "calls", "subjects")]
 
 
 def _through(names: Sequence[str], *tables: Table) -> list[str]:

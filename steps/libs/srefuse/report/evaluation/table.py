@@ -35,9 +35,11 @@ def results_table(
 
 def notes_on(lists: Sequence[TrialList], primary: str, has_intervals: bool) -> list[str]:
     tracks = list(dict.fromkeys(trials.track for trials in lists))
-    if primary:
-        parts = [f"{'on ' + track.title[1] + ' ' if track.title[1] else ''}at {_points(track)}" for track in tracks]
-        notes = [f"EER in percent; Cprimary of {primary} is the mean normalised DCF {' and '.join(parts)}."]
+    if len(tracks) > 1:
+        notes = [f"EER in percent; Cprimary of {primary} is the mean of its tracks'."]
+        notes += [f"That of {track.title[1]} is the mean normalised DCF at {_points(track)}." for track in tracks]
+    elif primary:
+        notes = [f"EER in percent; Cprimary of {primary} is the mean normalised DCF at {_points(tracks[0])}."]
     else:
         notes = [f"EER in percent; DCF normalised, at {_points(tracks[0])}."]
     for track in tracks:
