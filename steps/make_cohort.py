@@ -10,7 +10,7 @@ from srefuse.stages.step import start_step
 
 
 def main() -> None:
-    make_cohort(start_step(__doc__))
+    make_cohort(start_step(__doc__, derives_sets=True))
 
 
 if __name__ == "__main__":

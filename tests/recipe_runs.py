@@ -24,6 +24,7 @@ PRESET = """
 subsystems = ["gmm_mfcc", "cosine_8"]
 combiners = []
 side_information = []
+features.sounds = { detect = false } # the voices are noise
 features.mfcc = { low = 100.0 }
 models.ubm_mfcc = { features = "mfcc", components = 8, passes = 2 }
 systems.gmm_mfcc = { features = "mfcc", ubm = "ubm_mfcc", norm = "t" }
@@ -163,6 +164,13 @@ class Recipe:
     def scores(self, work=None):
         folder = (work or self.work) / "exp" / "scores"
         return {str(path.relative_to(folder)): path.read_text() for path in folder.glob("*/*/[!.]*")}
+
+    def renew(self):
+        """After a test has put the corpus's files back, which gives them new dates."""
+        self.restore()
+        self.run("--stop-stage", 0)
+        shutil.rmtree(self.folder / "pristine")
+        shutil.copytree(self.work, self.folder / "pristine")
 
     def restore(self):
         shutil.rmtree(self.work, ignore_errors=True)

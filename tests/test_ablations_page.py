@@ -101,8 +101,7 @@ def test_each_variant_computes_only_what_it_changes(recipe):
     assert made["no_gmm"].split()[:3] == ["training", "2", "combiners"]
 
     folder = recipe.work / "ablations/ablation"
-    audio = next((recipe.work / "corpus/audio").iterdir())
-    assert audio.samefile(folder / "no_gmm/corpus/audio" / audio.name)
+    assert f"{recipe.work}/corpus/audio" in (folder / "no_gmm/data/dev/wav.scp").read_text()
     assert (recipe.work / "config.toml").read_text() == config and not list(folder.glob("*/exp/scores/*/eval"))
 
     rows = table(folder / "ablation.tsv")

@@ -54,7 +54,9 @@ def replace_in(path, old, new):
 
 def run_stage(corpus, work, *settings, force=False):
     """Stage 0 with lines of the [corpus] table. Returns its notes as one text."""
-    write_text(work / "config.toml", "\n".join(["[corpus]", *settings]))
+    path, text = work / "config.toml", "\n".join(["[corpus]", *settings])
+    if not path.exists() or path.read_text() != text:
+        write_text(path, text)
     return "\n".join(prepare(str(corpus), work, 1, force))
 
 

@@ -92,12 +92,12 @@ def test_leftovers_do_not_pile_up_and_nothing_else_is_deleted(recipe):
     assert {(recipe.work / name).read_text() for name in names} == {"mine"}
 
 
-@pytest.mark.parametrize("name", ["config.toml", ".scratch/thesis"])
+@pytest.mark.parametrize("name", ["config.toml", ".scratch/thesis", "data/notes.txt", "data/dev/wav.scp", "exp/a"])
 def test_a_folder_of_the_users_is_not_taken_over(unbroken, name, tmp_path):
-    (tmp_path / name).parent.mkdir(exist_ok=True)
+    (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
     (tmp_path / name).write_text("mine")
-    assert "that the recipe did not write" in unbroken.run(work=tmp_path, status=2).output
-    assert (tmp_path / name).read_text() == "mine"
+    assert "that the recipe did not write" in unbroken.run("--force", work=tmp_path, status=2).output
+    assert [path.read_text() for path in tmp_path.rglob("*") if path.is_file()] == ["mine"]
 
 
 @pytest.mark.parametrize(

@@ -1,9 +1,6 @@
 """Stages 7 to 9, on a work folder whose subsystems and vectors are generated files."""
 
-import json
 import shutil
-import subprocess
-import sys
 
 import kaldiio
 import numpy as np
@@ -141,8 +138,7 @@ def test_a_condition_that_dev_lacks_takes_the_nearest(finished):
 
 def test_the_steps_redo_only_what_a_change_touches(folder):
     before = stamps(work := run(folder))
-    for step in ("train_pca", "cluster", "fuse"):
-        subprocess.run([sys.executable, find_recipe() / f"steps/{step}.py", work.path], check=True)
+    run(folder)
     assert stamps(work) == before
     run(folder, "clusters.mllr_2.clusters=3")
     assert changed_systems(work, before) == {"class_dependent", "class_perceptron", "class_logistic"}
@@ -200,11 +196,11 @@ def test_one_system_and_two_dev_speakers(tmp_path, capsys):
         assert eer(*read(work, name)) == eer(*read(work, "a"))
 
 
-def test_a_damaged_calibration_is_made_again(folder):
-    path = folder / "work/exp/calibration/a/1side-1side.json"
-    whole = json.loads(path.read_text())
-    path.write_text("{")
-    assert calibration_of(run(folder), "a", "1side-1side")._asdict() == whole["values"]
+def test_a_damaged_calibration_stops_the_run(folder):
+    run(folder)
+    (folder / "work/exp/calibration/a/1side-1side.json").write_text("{")
+    with pytest.raises(InputError, match=r"1side-1side\.json cannot be read"):
+        run(folder)
 
 
 @pytest.mark.parametrize(

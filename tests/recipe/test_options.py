@@ -6,7 +6,7 @@ import pytest
 from msgspec.structs import replace
 from recipe_runs import STEPS
 
-from srefuse.cli import run
+from srefuse.cli import _start
 from srefuse.engine.config import load_config, parse_assignment, read_toml
 from srefuse.engine.folder import find_recipe
 from srefuse.engine.fusion_tables import fusion_table
@@ -54,6 +54,7 @@ def test_a_mistyped_setting_suggests_the_right_name(assignment, suggestion):
         ("side_information=ubm_mfcc", "'ubm_mfcc' does not give one"),
         ("fusion.mine.like=primry", "did you mean 'primary'"),
         ("top", "key=value"),
+        ("features.mfcc.train_on=ubm", "trains nothing"),
     ],
 )
 def test_a_bad_value_is_named(assignment, message):
@@ -68,7 +69,7 @@ def test_a_projection_like_another_follows_it_in_a_run_without_words():
 
 def test_a_combiner_can_be_like_another():
     layers = [parse_assignment("fusion.mine.like=class_dependent"), parse_assignment("fusion.mine.hard=true")]
-    config = load_config(find_recipe(), layers, "gmm_mfcc,mine")
+    config = load_config(find_recipe(), layers, "gmm_mfcc,mine,class_dependent")
     assert fusion_table(config, "mine") == replace(fusion_table(config, "class_dependent"), hard=True)
     assert "mllr_2" in make_plan(config, config)
 
@@ -78,6 +79,8 @@ def test_a_combiner_can_be_like_another():
     [
         ("make_cohort", "cohort.size=-1", "[cohort]: Expected `int` >= 1"),
         ("make_cohort", "sets=[]", "sets is empty"),
+        ("make_cohort", "models.ubm_mfcc.train_on=ubn", "[models.ubm_mfcc] train_on: the background has no share"),
+        ("make_cohort", "models.ubm_8.train_on=ubm", "has no share 'ubm'"),
         ("augment", "augment.max_seconds=0", "[augment]: Expected `float` > 0"),
         ("augment", "augment.speeds=[3]", "[augment]: Expected `float` <= 2"),
     ],
@@ -108,14 +111,14 @@ def test_values_as_people_type_them():
         (["--stage", "5", "--stop-stage", "2"], "comes after"),
         (["--stage", "5"], "run stage 0 first"),
         (["--cmd", "no-such-launcher --mem 4G"], "no executable 'no-such-launcher'"),
-        (["--corpus", "."], "inside the corpus"),
+        (["--corpus", "."], "overlap"),
     ],
 )
 def test_a_bad_option_writes_nothing(options, message, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    monkeypatch.setattr(run, "open_work", run.open_work if "--cmd" in options else None)
+    monkeypatch.setattr("srefuse.stages.step.lock_work", None)
     with pytest.raises(InputError, match=message):
-        run.main(options)
+        _start.start(_start.parse(options), 0)
     assert not list(tmp_path.iterdir())
 
 
@@ -157,7 +160,7 @@ def test_every_step_runs_alone_and_names_the_stage_that_it_lacks(recipe, tmp_pat
 
 def test_a_stale_input_names_its_stage(recipe):
     output = recipe.run("--stage", 5, "--set", "models.ubm_mfcc.passes=1", status=2).output
-    assert "ubm_mfcc.npz is out of date: run stage 3 first" in output
+    assert "ubm_mfcc.npz is out of date (passes was 2, is 1): run stage 3 first" in output
 
 
 def test_a_steps_options_change_the_folders_configuration(recipe):
@@ -186,6 +189,6 @@ def test_a_later_stage_says_what_was_left_out(recipe):
 def test_steps_use_the_same_python_whatever_its_name(tmp_path, monkeypatch):
     (tmp_path / "python3.99").write_text("")
     monkeypatch.setattr(sys, "executable", str(tmp_path / "python3.99"))
-    script = run.python_for_steps(tmp_path / "work")
-    assert script.endswith("/python3") and shutil.which(script)
+    script = _start.python_for_steps(tmp_path / "work")
+    assert script.name == "python3" and shutil.which(script)
     assert sys.executable in (tmp_path / script).read_text()

@@ -1,8 +1,10 @@
-"""A user's file in place of ours is used; a damaged one is kept aside and made again."""
+"""A file that the recipe did not write is used if it is valid and in date. Otherwise the run stops and leaves it."""
 
 import os
 import pickle
+import re
 import subprocess
+import time
 
 import numpy as np
 import pytest
@@ -20,19 +22,23 @@ def rewrite(source, target, change):
                 write_entry(file, key, array)
 
 
-def test_a_users_ark_is_used_until_force(recipe):
+def replace_in_sets(recipe, change, sets=("background", "dev", "eval")):
+    for ark in (recipe.work / "data" / name / "mfcc.ark" for name in sets):
+        rewrite(ark, ark, change)
+
+
+def test_a_users_ark_is_used_until_force_and_then_kept_aside(recipe):
     ark = recipe.work / MFCC
     rewrite(ark, ark, lambda key, array: array * 0.5)
     mine = ark.read_bytes()
     outcome = recipe.steps()
-    assert outcome.made == {name for name in recipe.first.made if "/dev/" in name} - {MFCC, "data/dev/vad.ark"}
+    assert outcome.made == {name for name in recipe.first.made if re.search(r"/dev/(?!mfcc|vad|sounds)", name)}
     assert recipe.scores()["gmm_mfcc/dev/1side-1side"] != recipe.expected["gmm_mfcc/dev/1side-1side"]
+    assert "using it as yours" in recipe.step("make_features").output and ark.read_bytes() == mine
 
-    again = recipe.step("make_features", "--set", "features.mfcc.low=200")
-    assert "using it as yours" in again.output and "data/eval/mfcc.ark" in again.made and ark.read_bytes() == mine
-    recipe.step("make_features", "--set", "features.mfcc.low=100", "--force")
+    recipe.step("make_features", "--force")
     recipe.steps(first="train_background")
-    assert recipe.scores() == recipe.expected
+    assert recipe.scores() == recipe.expected and ark.with_name(".mfcc.ark.yours").read_bytes() == mine
 
 
 def test_a_users_scp_is_used_until_it_is_removed(recipe, tmp_path):
@@ -43,89 +49,91 @@ def test_a_users_scp_is_used_until_it_is_removed(recipe, tmp_path):
     assert str(ark) in scp.read_text() and recipe.scores() != recipe.expected
 
     rewrite(ark, ark, lambda key, array: array * 0.9)
-    assert "is out of date: run stage" in recipe.step("score", status=2).output
+    assert "is out of date" in recipe.step("score", status=2).output
     scp.unlink()
     outcome = recipe.steps()
     assert "yours" not in outcome.output and MFCC not in outcome.made and recipe.scores() == recipe.expected
 
 
-def test_a_users_scores_are_kept_until_force(recipe):
+@pytest.mark.parametrize("is_seen_first", [True, False])
+def test_a_change_that_cannot_reach_a_users_file_stops_the_run(recipe, is_seen_first):
     path = recipe.work / SCORES
     mine = "".join(f"{line.rsplit(' ', 1)[0]} 1.5\r\n" for line in path.read_text().splitlines()[::-1]).encode()
     path.write_bytes(mine)
-    assert "using it as yours" in recipe.steps("--set", "systems.gmm_mfcc.top=1", first="enroll").output
-    assert path.read_bytes() == mine
-    assert SCORES in recipe.step("score", "--force").made
+    if is_seen_first:
+        assert "using it as yours" in recipe.step("score").output
+    time.sleep(0.02)  # for the file system's clock
+    recipe.step("enroll", "--set", "systems.gmm_mfcc.relevance=2")
+    assert "have changed since it was put there" in recipe.step("score", status=2).output
+    path.touch()
+    assert "using it as yours" in recipe.step("score").output and path.read_bytes() == mine
+
+
+def test_a_users_file_that_was_made_after_a_change_is_used(recipe):
+    recipe.step("make_cohort", "--set", "features.mfcc.low=200")
+    replace_in_sets(recipe, lambda key, array: array[:, :13])
+    assert recipe.steps().output.count("using it as yours") == 3
+
+
+def set_nan(path):
+    rewrite(path, path, lambda key, array: np.where(key == "dev1_b", np.nan, array))
 
 
 @pytest.mark.parametrize(
-    ("change", "message"),
+    ("name", "spoil", "step", "message"),
     [
-        (lambda key, array: None if key == "dev1_b" else array, "lacks 1 utterances, such as 'dev1_b'"),
-        (lambda key, array: array[:, :5] if key == "dev1_b" else array, "'dev1_b' has another dimension"),
+        (MFCC, set_nan, "make_features", "'dev1_b' holds a value that is not a finite number"),
+        (MFCC, lambda p: rewrite(p, p, lambda k, a: None if k == "dev1_b" else a), "score", "lacks 1 utterances"),
+        (MFCC, lambda p: rewrite(p, p, lambda k, a: a[:, :5] if k == "dev1_b" else a), "score", "another dimension"),
+        (MFCC, lambda path: os.truncate(path, path.stat().st_size // 2), "make_features", "cut off"),
+        ("data/eval/mfcc.scp", lambda path: path.write_text("eval0_a\n"), "make_features", "mfcc.scp"),
+        ("exp/models/ubm_mfcc.npz", lambda path: path.write_bytes(b""), "train_background", "is damaged"),
+        ("exp/systems/gmm_mfcc/eval/1side.ark", lambda path: path.write_bytes(b""), "enroll", "no other can stand in"),
+        ("exp/protocol.json", lambda path: path.write_text("{}"), "make_cohort", "enroll"),
+        (SCORES, lambda path: os.truncate(path, path.read_bytes().index(b"\n") + 1), "score", "1side-1side"),
     ],
 )
-def test_a_users_ark_that_does_not_fit_is_refused_and_left(recipe, change, message):
-    ark = recipe.work / MFCC
-    rewrite(ark, ark, change)
-    mine = ark.read_bytes()
-    assert message in recipe.step("make_features", status=2).output
-    assert ark.read_bytes() == mine
+def test_a_file_that_is_not_valid_stops_the_run_and_stays(recipe, name, spoil, step, message):
+    path = recipe.work / name
+    original = path.read_bytes().replace(bytes(recipe.work), b"")
+    spoil(path)
+    spoilt = path.read_bytes()
+    output = recipe.step(step, status=2).output
+    assert message in output and f"To get the recipe's own, remove {path}" in output and path.read_bytes() == spoilt
+    path.unlink()
+    recipe.step("make_features" if name == MFCC else step)
+    assert path.read_bytes().replace(bytes(recipe.work), b"") == original
 
 
-def overwrite_middle(path, filler):
-    with path.open("r+b") as file:
-        file.seek(path.stat().st_size // 2 + 300 * (path.stat().st_size > 10_000))
-        file.write(filler)
+def test_a_file_whose_record_is_damaged_is_not_guessed_at(recipe):
+    (recipe.work / ".records" / f"{SCORES}.json").write_text("")
+    assert "may or may not be yours" in recipe.step("score", status=2).output
 
 
-def decay(path):
-    """One digit changes, and the date does not."""
-    status, data = path.stat(), path.read_bytes()
-    path.write_bytes(data[:-2] + (b"1" if data[-2:-1] != b"1" else b"2") + data[-1:])
-    os.utime(path, ns=(status.st_atime_ns, status.st_mtime_ns))
+def test_a_stream_of_another_dimension_in_one_set_is_named(recipe):
+    replace_in_sets(recipe, lambda key, array: array[:, :13], ["dev"])
+    assert "dev/mfcc.scp has 13 values a row" in recipe.step("make_features", status=2).output
 
 
-DAMAGE = {
-    "deleted": lambda path: path.unlink(),
-    "emptied": lambda path: path.write_bytes(b""),
-    "halved": lambda path: os.truncate(path, path.stat().st_size // 2 + 1),
-    "end lost": lambda path: os.truncate(path, path.stat().st_size - 3),
-    "zeroed": lambda path: overwrite_middle(path, bytes(16)),
-    "garbled": lambda path: overwrite_middle(path, bytes(range(130, 146))),
-    "replaced by noise": lambda path: path.write_bytes(np.random.default_rng(0).bytes(500)),
-    "decayed": decay,
-}
-ARTIFACTS = [
-    MFCC,
-    "data/eval/supervector_8.ark",
-    "exp/models/ubm_mfcc.npz",
-    "exp/systems/gmm_mfcc/eval/1side.ark",
-    "exp/protocol.json",
-    SCORES,
-]
+def test_the_derived_sets_follow_a_stream_that_is_swapped_in_the_three_sets(recipe):
+    for name in ("dev", "eval"):  # so that the cohort needs cuts
+        lines = [f"{name}{speaker}_{letter}" for speaker in range(4) for letter in "abc"]
+        segments = [f"{side} {side} 1.0 {2.0 if side.endswith('c') else 1.9}\n" for side in lines]
+        (recipe.work / "data" / name / "segments").write_text("".join(segments))
+    recipe.run("--stop-stage", 1)
+    replace_in_sets(recipe, lambda key, array: array[:, :13])
+    recipe.run("--stage", 1)
+    origins = {key: array for key, _, array in read_ark(recipe.work / "data/background/mfcc.ark")}
+    cuts = {key: array for key, _, array in read_ark(recipe.work / "data/cuts/mfcc.ark")}
+    assert cuts
+    for key, array in cuts.items():
+        origin = origins[key.rpartition("-cut")[0]]
+        assert 0.4 < len(array) / len(origin) < 0.55 and np.array_equal(array, origin[: len(array)])
 
-
-@pytest.mark.parametrize("damage", DAMAGE)
-def test_damaged_artifacts_are_made_again(recipe, damage):
-    paths = [recipe.work / name for name in [*ARTIFACTS, "data/eval/mfcc.scp"]]
-    originals = [path.read_bytes() for path in paths]
-    for path in paths:
-        DAMAGE[damage](path)
-    broken = (recipe.work / MFCC).read_bytes() if damage != "deleted" else None
-    recipe.step("make_cohort")
-    outcome = recipe.steps()
-    assert [path.read_bytes() for path in paths] == originals and "yours" not in outcome.output
-    assert outcome.made == set(ARTIFACTS) - {"exp/protocol.json"}
-    assert broken is None or (recipe.work / "data/dev/.mfcc.ark.damaged").read_bytes() == broken
-
-
-def test_damaged_records_cost_only_time(recipe):
-    for index, path in enumerate(sorted((recipe.work / ".records").rglob("*.json"))):
-        path.write_text(["", "[1]", "{", "7"][index % 4])
-    outcome = recipe.run()
-    assert outcome.made == recipe.first.made and "yours" not in outcome.output
-    assert recipe.scores() == recipe.expected
+    output = recipe.run("--set", "models.ubm_8.augmented=true", status=2).output
+    assert "data/augmented/mfcc.ark" in output and "--set models.ubm_8.augmented=false" in output
+    recipe.run("--stage", 1, "--stop-stage", 1, "--force", "--set", "models.ubm_8.augmented=true")
+    assert {array.shape[1] for _, _, array in read_ark(recipe.work / "data/cuts/mfcc.ark")} == {36}
 
 
 class Trap:
@@ -140,11 +148,13 @@ def test_no_stored_file_runs_code(recipe, tmp_path):
     trap = Trap(tmp_path / "ran")
     (recipe.work / MFCC).write_bytes(b"dev0_a PKL" + pickle.dumps(trap))
     np.savez(recipe.work / "exp/models/ubm_mfcc.npz", __header__=np.array([trap], object))
-    assert recipe.steps().output.count("is damaged and will be made again") == 2
+    assert "is another type" in recipe.step("make_features", status=2).output
+    assert "not a srefuse model" in recipe.step("train_background", status=2).output
+    recipe.restore()
 
     scp = recipe.work / "data/eval/mfcc.scp"
     scp.write_text(f"eval0_a mkdir {trap.path} |\n")
-    assert "pipes and ranges are not read" in recipe.step("score", status=2).output
+    assert "commands are not run" in recipe.step("score", status=2).output
     assert not trap.path.exists() and "mkdir" in scp.read_text()
 
 

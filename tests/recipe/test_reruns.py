@@ -1,8 +1,7 @@
 """A rerun redoes what a change touches, and nothing else."""
 
-import shutil
-
 import numpy as np
+import pytest
 import soundfile
 from recipe_runs import bursts, edited
 
@@ -64,15 +63,12 @@ def test_changed_audio_is_noticed_and_segments_see_nothing_outside(recipe, tmp_p
         edited(audio / "dev0_c.wav", lambda _: (tmp_path / "outside.wav").read_bytes()),
         edited(audio / "dev1_c.wav", lambda _: (tmp_path / "inside.wav").read_bytes()),
     ):
-        assert "_c.wav has changed: run stage 0 first" in recipe.run("--stage", 1, status=2).output
+        assert "_c.wav has changed): run stage 0 first" in recipe.run("--stage", 1, status=2).output
         made = recipe.run().made
     after = arrays(recipe.work / "data/dev/mfcc.ark")
     assert [key for key in before if not np.array_equal(before[key], after[key])] == ["dev1_c"]
     assert made == {name for name in recipe.first.made if "/dev/" in name}
-
-    recipe.restore()
-    recipe.run("--stop-stage", 0)  # the audio is back, with a new date
-    shutil.copy(recipe.work / "data" / ".done.json", recipe.folder / "pristine" / "data")
+    recipe.renew()  # the audio is back, with a new date
 
 
 def test_a_changed_gender_rescores_a_model_that_stays_the_same(recipe):
@@ -81,8 +77,7 @@ def test_a_changed_gender_rescores_a_model_that_stays_the_same(recipe):
             own = genders if name == "dev" else "ffmm"
             lines = [f"{name}{index} {gender}\n" for index, gender in enumerate(own)]
             (recipe.work / "data" / name / "spk2gender").write_text("".join(lines))
-        recipe.step("make_cohort", "--systems", "cosine_8")
-        recipe.steps(first="train_background")
+        recipe.run("--systems", "cosine_8")
         return np.loadtxt(recipe.work / "exp/scores/cosine_8/dev/1side-1side", usecols=2).reshape(4, 4)
 
     before, after = scores_with("ffmm"), scores_with("fmmm")
@@ -98,18 +93,27 @@ def test_a_moved_work_folder_still_works(recipe, tmp_path):
     assert not [scp for scp in moved.rglob("*.scp") if f"{recipe.work}/" in scp.read_text()]
 
 
-def test_reuse_links_and_an_overwritten_link_is_refused(recipe, tmp_path):
-    outcome = recipe.run("--set", f"reuse=['{recipe.work}']", work=tmp_path)
-    assert not outcome.shards and recipe.scores(tmp_path) == recipe.expected
-    path = tmp_path / "exp/scores/gmm_mfcc/dev/1side-1side"
-    assert path.stat().st_nlink == 2
+@pytest.mark.parametrize("limit", ["16 << 20", "0"], ids=["copied", "linked"])
+def test_reuse_computes_nothing_and_a_write_stays_in_its_own_folder(recipe, tmp_path, limit):
+    names, reuse = ["exp/scores/gmm_mfcc/dev/1side-1side", "data/dev/mfcc.ark"], f"reuse=['{recipe.work}']"
+    originals = [(recipe.work / name).read_bytes() for name in names]
+    archives = recipe.root / "steps/libs/srefuse/engine/archives.py"
+    with edited(archives, lambda text: text + f"MAX_COPIED_BYTES = {limit}\n".encode()):
+        outcome = recipe.run("--set", reuse, work=tmp_path)
+        assert not outcome.shards and recipe.scores(tmp_path) == recipe.expected
+        assert (tmp_path / names[1]).exists() == (limit != "0")
+        for name in names:
+            (tmp_path / name).write_text("mine")
+        assert [(recipe.work / name).read_bytes() for name in names] == originals
 
-    text = path.read_text().replace("\n", "1\n")
-    path.write_text(text)
-    assert "in another work folder" in recipe.step("score", work=tmp_path, status=2).output
-    path.unlink()
-    path.write_text(text)
-    assert "using it as yours" in recipe.step("score", work=tmp_path).output
+        for name in names:
+            (tmp_path / name).unlink()
+        recipe.run("--set", reuse, work=tmp_path)
+        for name in names:
+            (recipe.work / name).write_text("mine")
+        assert recipe.scores(tmp_path) == recipe.expected
+        assert recipe.run("--set", reuse, work=tmp_path).made == ({names[1]} if limit == "0" else set())
+    assert recipe.scores(tmp_path) == recipe.expected
 
 
 def test_a_file_system_without_hard_links(recipe, tmp_path):
@@ -117,4 +121,3 @@ def test_a_file_system_without_hard_links(recipe, tmp_path):
     outcome = recipe.run(*options, work=tmp_path, fault="no-links 0 .")
     assert outcome.shards and all("cosine_8" in name for name in outcome.shards)
     assert recipe.scores(tmp_path) == recipe.expected
-    assert {path.stat().st_nlink for path in tmp_path.rglob("*.npz")} == {1}

@@ -9,6 +9,7 @@ from srefuse.engine.folder import find_recipe
 from srefuse.errors import InputError
 from srefuse.files.atomic import write_text
 from srefuse.files.ctm import read_ctm
+from srefuse.numerics.vad import BACKGROUND, VOICE
 from srefuse.speech.recogniser import Recogniser
 from srefuse.stages import extras, transcription
 from srefuse.stages.work import Work
@@ -60,6 +61,7 @@ def heard(tmp_path, monkeypatch):
 
     monkeypatch.setattr(transcription, "load_recogniser", lambda *_: Recogniser(best_tokens, HOP, LETTERS))
     monkeypatch.setattr(transcription, "require_extra", lambda *_: None)
+    monkeypatch.setattr(transcription, "classify_sounds", lambda samples: np.array([VOICE]))
     monkeypatch.setattr(transcription, "SHARD_SECONDS", 1)
     return log.read_text
 
@@ -107,6 +109,20 @@ def test_a_few_recordings_without_words_do_not_call_for_the_recogniser(folder, h
     assert heard() == ""
 
 
+@pytest.mark.parametrize(("sound", "recognised"), [(VOICE, "bd"), (BACKGROUND, "")])
+def test_a_recording_that_a_ctm_lacks_is_recognised_unless_it_is_silent(folder, heard, monkeypatch, sound, recognised):
+    monkeypatch.setattr(transcription, "classify_sounds", lambda samples: np.array([BACKGROUND, sound]))
+    for name, (first, _) in RECORDINGS.items():
+        write_text(folder / "data" / name / "corpus.ctm", f"{first} 1 1 1 hello\n")
+    run(folder)
+    assert heard() == recognised
+
+
+def test_only_as_many_hours_are_recognised_as_the_phone_models_train_on(folder, heard):
+    run(folder, "phones.english.hours=0.005", systems="phone_ngram")  # 18 s
+    assert len(heard()) == 1
+
+
 def test_a_run_that_needs_no_words_makes_none(folder, heard):
     run(folder, systems="gmm_mfcc")
     assert not list(folder.rglob("words.ctm"))
@@ -115,6 +131,7 @@ def test_a_run_that_needs_no_words_makes_none(folder, heard):
 
 def test_an_absent_recogniser_is_foretold_with_the_ways_round_it(folder, monkeypatch, capsys):
     monkeypatch.setattr(extras, "find_spec", lambda name: None)
+    monkeypatch.setattr(transcription, "classify_sounds", lambda samples: np.array([VOICE]))
     work = configured(folder, "words.install=false", systems="gmm_mfcc,snerf,phone_ngram,svm_lpcc")
     with pytest.raises(InputError, match=r"(?s)pip install.*conf/fast\.toml.*--systems gmm_mfcc,svm_lpcc\n"):
         transcription.foretell(work, is_due=True)

@@ -71,9 +71,13 @@ def test_subsets_other_costs_and_the_demonstration_label(generated):
 def test_only_what_a_change_touches_is_made_again(generated):
     generated.report("combiners=primary,logistic")
     before = stamps(generated.exp)
-    script = "import sys, runpy, atexit; atexit.register(lambda: print(*sys.modules)); runpy.run_path(sys.argv.pop(1), run_name='__main__')"  # noqa: E501
-    step = Work(generated.exp.parent).recipe / "steps/report.py"
-    output = subprocess.check_output([sys.executable, "-c", script, step, generated.exp.parent], text=True)
+    script = """
+import sys, pathlib, srefuse.stages.step
+from srefuse.report.outputs import Work, summary, write_report
+write_report(work := Work(pathlib.Path(sys.argv[1])))
+print(summary(work), *sys.modules)
+"""
+    output = subprocess.check_output([sys.executable, "-c", script, generated.exp.parent], text=True)
     assert "EER %" in output and not {"numba", "matplotlib", "pyarrow", "jinja2", "scipy.special"} & set(output.split())
     assert stamps(generated.exp) == before
 
@@ -89,10 +93,12 @@ def test_lost_files_return_stale_ones_go_and_nothing_of_the_users_is_lost(genera
     (generated.exp / "results.tsv").write_text("my notes\n")
     (generated.exp / "report/mine.txt").write_text("kept")
     (generated.exp / "report/overview.tsv").unlink()
-    (generated.exp / "measures/snerf/dev/1side-1side.npz").write_bytes(b"cut")
-    write_report(Work(generated.exp.parent))
+    (generated.exp / "measures/snerf/dev/1side-1side.npz").unlink()
+    with pytest.raises(InputError, match=r"results\.tsv is not the file that the recipe wrote"):
+        write_report(Work(generated.exp.parent))
+    write_report(Work(generated.exp.parent, force=True))
     assert (generated.exp / "results.tsv").read_text() == results and generated.table("overview")
-    assert (generated.exp / ".results.tsv.damaged").read_text() == "my notes\n"
+    assert (generated.exp / ".results.tsv.yours").read_text() == "my notes\n"
     assert (generated.exp / "submissions/mine.txt").exists()
     generated.report()
     assert not (generated.exp / "submissions/mine.txt").exists() and (generated.exp / "report/mine.txt").exists()

@@ -22,7 +22,7 @@ class Scorer(Protocol):
 
 
 class Backend(Kind, frozen=True):
-    stage: ClassVar[int] = 6  # 5 for GMM subsystems
+    family: ClassVar[str] = "vector"  # or "gmm"; each has a stage of its own
     reads_frames: ClassVar[bool] = False  # then a job's work follows the length of its audio, not its count of sides
 
     norm: Literal["none", "z", "t", "zt", "s", "as"]

@@ -46,7 +46,7 @@ class Tokens(NamedTuple):
 
 
 class Duration(Backend, frozen=True):
-    stage: ClassVar[int] = 5
+    family: ClassVar[str] = "gmm"
 
     alignment: Stream
     unit: Literal["state", "phone", "word"]

@@ -18,7 +18,7 @@ from srefuse.numerics.gmm_scoring import ModelBank
 
 
 class Gmm(Backend, frozen=True):
-    stage: ClassVar[int] = 5
+    family: ClassVar[str] = "gmm"
     reads_frames: ClassVar[bool] = True
 
     features: Stream

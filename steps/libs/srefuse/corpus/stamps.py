@@ -1,4 +1,4 @@
-"""How stage 0 knows that nothing changed. A rerun with no work to do imports little more than this."""
+"""Cheap signs that a file has changed, and the small JSON files that keep them."""
 
 import json
 import os
@@ -28,6 +28,11 @@ def file_state(path: str | Path) -> str:
     except (OSError, ValueError):
         return ""
     return f"{status.st_size}:{status.st_mtime_ns}:{status.st_ctime_ns}"
+
+
+def changed_at(state: str) -> int:
+    """The inode's time in a `file_state`, in nanoseconds."""
+    return int(state.rpartition(":")[2] or 0)
 
 
 def file_states(paths: Iterable[str | Path]) -> dict[str, str]:

@@ -1,7 +1,6 @@
 """The artifact that is an ark with its scp. Users may replace either file."""
 
 import os
-import re
 import shutil
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
@@ -14,12 +13,13 @@ import numpy as np
 
 from srefuse.arrays import Array
 from srefuse.corpus.stamps import digest_of
-from srefuse.engine.artifacts import Artifact, DamagedError
+from srefuse.engine.artifacts import Artifact
+from srefuse.engine.store import ABSENT, Store
 from srefuse.errors import InputError
 from srefuse.files import archive
-from srefuse.files.atomic import write_text
+from srefuse.files.atomic import link_or_copy, replacing, write_text
 
-DAMAGED_SLICES = 2  # one stretch may straddle two
+MAX_COPIED_BYTES = 16 << 20  # of an ark that `reuse` takes from another work folder
 
 
 @contextmanager
@@ -33,54 +33,64 @@ def shard_writer(ark: Path, compress: bool = False) -> Iterator[Callable[[str, A
 
 @dataclass(eq=False)
 class Archive(Artifact):
+    """An scp that is not simply the index of the ark beside it is the user's, and then stands for the whole."""
+
     keys: Callable[[], Sequence[str]] = list  # what a replacement must hold
+    is_by_frame: bool = False  # then a vector has a value a frame, and any length
 
     def __post_init__(self) -> None:
         self.scp = self.path.with_suffix(".scp")
-        self.check = lambda ark: self._check(ark, ((key, array) for key, _, array in archive.read_ark(ark)))
         self._offsets: dict[str, int] = {}
 
     @cached_property
     def digest(self) -> str:
         store = self.work.store
+        if self._has_users_scp():
+            return digest_of([store.digest(path) for path in self.files()])
+        digest = store.digest(self.ark)
+        return digest if self.ark == self.path or digest == self.record.get("digest") else ABSENT
+
+    @property
+    def ark(self) -> Path:
+        return self.file_in(self.work.store)
+
+    def file_in(self, store: Store) -> Path:
+        """The ark or, where there is none, the hidden link to a large one that another work folder has lent."""
+        ark = store.path / self.name
+        return ark if ark.exists() or not _link_for(ark).exists() else _link_for(ark)
+
+    def files(self) -> list[Path]:
         if not self._has_users_scp():
-            return store.digest(self.path)
-        arks = sorted({entry.ark for entry in archive.read_scp(self.scp).values()})
-        return digest_of([store.digest(self.scp), [store.digest(Path(ark)) for ark in arks]])
+            return [self.path]
+        try:
+            arks = {Path(entry.ark).absolute() for entry in archive.read_scp(self.scp).values()}
+        except InputError:  # `validate` reports it
+            arks = set()
+        return [self.scp, *sorted(filter(Path.is_file, arks))]
 
     def is_users(self) -> bool:
         result = super().is_users()
-        is_astray = self.work.store.read(f"{self.name}.scp").get("ark") != str(self.path) or not self.scp.exists()
-        if is_astray and self.path.exists() and not self._has_users_scp():  # the folder moved, or the scp is gone
-            try:
-                self._write_scp(archive.read_offsets(self.path))
-            except InputError as error:
-                self._set_aside(self.path, error)
-                self.digest = "absent"
-                return False
+        is_indexed = self.digest == ABSENT or self.work.store.read(f"{self.name}.scp") == self._index_record()
+        if not (is_indexed or self.work.is_dry or self._has_users_scp()):  # the folder moved, or the ark is new
+            self._write_scp(archive.read_offsets(self.ark))
         return result
 
-    def adopt(self, record: dict[str, Any]) -> None:
-        if self._has_users_scp():
-            entries = archive.read_scp(self.scp)
-            self._check(self.scp, ((key, archive.read_entry(entry)) for key, entry in entries.items()))
-            return
-        try:
-            offsets = archive.read_offsets(self.path)
-        except InputError as error:
-            raise DamagedError(str(error)) from error
-        if len(offsets) < len(self.keys()) and list(offsets) == sorted(self.keys())[: len(offsets)]:
-            raise DamagedError(f"{self.path} is cut off after {len(offsets)} entries")
-        super().adopt(record)
-        self._write_scp(offsets)
+    def validate(self) -> None:
+        path, missing, shapes = self.files()[0], set(self.keys()), set()
+        for key, array in self._entries():
+            missing.discard(key)
+            if not np.isfinite(array).all():
+                raise InputError(f"{path}: '{key}' holds a value that is not a finite number")
+            if array.size:
+                shapes.add(self.shape_of(array))
+            if len(shapes) > 1:
+                raise InputError(f"{path}: '{key}' has another dimension than the entries before it")
+        if missing:
+            raise InputError(f"{path} lacks {len(missing)} utterances, such as '{min(missing)}'")
 
-    def refuse_damage(self, size: int, changed: list[bool]) -> None:
-        """A program writes a user's ark afresh. One that is ours but for a small stretch has been damaged."""
-        if self.path.stat().st_size == size and sum(changed) <= DAMAGED_SLICES:
-            raise DamagedError(
-                f"{self.path} has changed in a small part only. (To use such a file, give it another name and "
-                f"point {self.scp.name} at it.)"
-            )
+    def shape_of(self, array: Array) -> tuple[int, int]:
+        """What all entries with evidence share: their number of axes, and their dimension."""
+        return array.ndim, 1 if self.is_by_frame and array.ndim == 1 else array.shape[-1]
 
     def join(self, shards: Iterable[Path], cpu_seconds: float) -> None:
         """Write the ark, sorted by key, from the files of `shard_writer`."""
@@ -102,50 +112,58 @@ class Archive(Artifact):
                     shutil.rmtree(shard.parent)
                     raise InputError(f"{shard} was cut off and has been removed. The same command resumes the run")
 
-    def borrowed(self, source: Path) -> None:
-        self._offsets = archive.read_offsets(source)
+    def take(self, source: Path, record: dict[str, Any]) -> None:
+        """A large ark is not copied. It is linked under a hidden name, where no user's file is written over it.
 
-    def written(self) -> None:
+        If the lender's is overwritten, the link no longer matches its record, and counts as absent.
+        """
+        self._offsets = archive.read_offsets(source)
+        if source.stat().st_size <= MAX_COPIED_BYTES:
+            super().take(source, record)
+            return
+        self.path.unlink(missing_ok=True)
+        with replacing(_link_for(self.path)) as temporary:
+            link_or_copy(source, temporary)
+        self.finish(self.new_record(record["digest"], record["cpu_seconds"]))
+
+    def finish(self, record: dict[str, Any]) -> None:
+        super().finish(record)
+        if self.path.exists():
+            _link_for(self.path).unlink(missing_ok=True)
         self._write_scp(self._offsets)
 
+    def _entries(self) -> Iterator[tuple[str, Array]]:
+        if not self._has_users_scp():
+            yield from ((key, array) for key, _, array in archive.read_ark(self.path))
+            return
+        for key, entry in archive.read_scp(self.scp).items():
+            if not Path(entry.ark).is_file():
+                raise InputError(f"{self.scp} names {entry.ark}, which does not exist")
+            yield key, archive.read_entry(entry)
+
     def _write_scp(self, offsets: dict[str, int]) -> None:
-        store, name = self.work.store, f"{self.name}.scp"
-        store.write(name, {"state": "writing"})
-        archive.write_scp(self.scp, self.path, offsets)
-        store.write(name, {"ark": str(self.path), "digest": store.digest(self.scp)})
+        archive.write_scp(self.scp, self.ark, offsets)
+        self.work.store.write(f"{self.name}.scp", self._index_record())
+
+    def _index_record(self) -> dict[str, str]:
+        return {"ark": str(self.ark), "of": self.digest, "digest": self.work.store.digest(self.scp)}
 
     def _has_users_scp(self) -> bool:
-        """An scp that names other arks than ours. One that names only ours is an index, and is kept right."""
-        store, name = self.work.store, f"{self.name}.scp"
-        record = store.read(name)
-        if not self.scp.exists() or record.get("digest") == store.digest(self.scp):
+        store = self.work.store
+        if store.digest(self.scp) in (ABSENT, store.read(f"{self.name}.scp").get("digest")):
             return False
+        # Kaldi writes an index beside the user's ark, and a killed run may have left ours unrecorded.
         try:
-            arks = {Path(entry.ark).absolute() for entry in archive.read_scp(self.scp).values()}
-            if self.path in arks and (absent := [ark for ark in arks - {self.path} if not ark.is_file()]):
-                raise InputError(f"{self.scp} names {absent[0]}, which does not exist")
-        except InputError as error:
-            if re.search(rb"\.ark:\d+\[.*\]\s*$| \|\s*$", self.scp.read_bytes(), re.MULTILINE):
-                raise  # a range or a pipe is no accident
-            self._set_aside(self.scp, error)
-            return False
-        if arks <= {self.path} or record.get("state") == "writing":
-            store.write(name, {"state": "writing"})
-            return False
-        return True
+            entries = archive.read_scp(self.scp)
+            if {Path(entry.ark).resolve() for entry in entries.values()} != {self.ark.resolve()}:
+                return True
+            if any(entry.ranges for entry in entries.values()):
+                return True
+            offsets = {key: entry.offset for key, entry in entries.items()}
+            return self.ark.exists() and offsets != archive.read_offsets(self.ark)
+        except InputError:
+            return True
 
-    def _check(self, path: Path, entries: Iterable[tuple[str, Array]]) -> None:
-        missing, shapes = set(self.keys()), set()
-        for key, array in entries:
-            missing.discard(key)
-            if not np.isfinite(array).all():
-                fault = DamagedError if path == self.path else InputError
-                raise fault(f"{path}: '{key}' holds a value that is not a finite number")
-            shapes |= {(array.ndim, array.shape[-1])} if array.size else set()
-            if len(shapes) > 1:
-                raise InputError(f"{path}: '{key}' has another dimension than the entries before it")
-        if missing:
-            raise InputError(
-                f"{path} lacks {len(missing)} utterances, such as '{min(missing)}'. "
-                "Add them, or remove the file so that the recipe makes its own"
-            )
+
+def _link_for(ark: Path) -> Path:
+    return ark.with_name(f".{ark.name}.lent")

@@ -1,7 +1,7 @@
 """Files that the recipe makes, and the fingerprints that say whether they are up to date."""
 
 import itertools
-import os
+import shutil
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
@@ -10,24 +10,22 @@ from pathlib import Path
 from typing import Any
 
 from srefuse.corpus.stamps import digest_of
-from srefuse.engine.digests import code_digests, sliced_digests
+from srefuse.engine.digests import code_digests, file_digest
 from srefuse.engine.folder import Folder
-from srefuse.engine.store import Store
+from srefuse.engine.reasons import Causes, differences, flattened
+from srefuse.engine.store import ABSENT, Store
 from srefuse.errors import InputError
-from srefuse.files.atomic import link_or_copy, replacing
+from srefuse.files.atomic import replacing
 
 FORMAT_VERSION = 1
-
-
-class DamagedError(InputError):
-    """A file that cannot be read. Unlike a readable one that does not fit, it is set aside and made again."""
 
 
 @dataclass(eq=False)
 class Artifact:
     """One file. Its fingerprint covers its settings, its inputs' content, its step's script and the library `code`.
 
-    A file that the recipe did not write is the user's: if `check` accepts it, it is used and counts as up to date.
+    A file that the recipe did not write is the user's. It counts as up to date if `check` accepts it and nothing that
+    it rests on has changed since it was put there. Otherwise it is an error, and only --force moves it away.
     """
 
     work: Folder
@@ -35,98 +33,191 @@ class Artifact:
     stage: int
     step: str  # such as "steps/score.py"
     settings: Any = None
-    code: Sequence[str] = ()  # such as "kinds.mfcc"
+    code: Sequence[str | Path] = ()  # modules such as "kinds.mfcc", the one that holds the method first; or scripts
     inputs: Sequence["Artifact | Path"] = ()
-    check: Callable[[Path], object] | None = None  # raises InputError, or DamagedError
-    is_replaceable: bool = True  # if not, any other file in its place is a damaged one
-    _verified: bool = field(default=False, init=False)
-    _told: bool = field(default=False, init=False)
+    check: Callable[[Path], object] | None = None  # raises InputError
+    is_replaceable: bool = True  # whether a file of the user's may stand in for it
+    _is_verified: bool = field(default=False, init=False)
+    _is_adopted: bool = field(default=False, init=False)
+    _is_announced: bool = field(default=False, init=False)
 
     @cached_property
     def name(self) -> str:
         return self.work.store.name_of(self.path)
 
+    @cached_property
+    def record(self) -> dict[str, Any]:
+        """What the recipe last wrote here and from what, and under "yours" the user's file that it last accepted."""
+        return self.work.store.read(self.name)
+
     @property
     def cpu_seconds(self) -> float:
-        return self.work.store.read(self.name).get("cpu_seconds", 0.0)
+        return self.record.get("cpu_seconds", 0.0)
 
     @cached_property
     def digest(self) -> str:
         return self.work.store.digest(self.path)
 
+    @property
+    def input_artifacts(self) -> list["Artifact"]:
+        return [item for item in self.inputs if isinstance(item, Artifact)]
+
+    # Is it up to date?
+
     def fingerprint(self, digest: Callable[["Artifact"], str] = lambda artifact: artifact.digest) -> str:
         inputs = [digest(item) if isinstance(item, Artifact) else self.work.digest(item) for item in self.inputs]
-        script = self.work.digest(self.work.recipe / self.step)
-        return digest_of([FORMAT_VERSION, self.settings, script, code_digests(*self.code), inputs])
-
-    def is_users(self) -> bool:
-        """Whether a valid file that the recipe did not write stands here."""
-        record = self.work.store.read(self.name)
-        if record.get("state") == "writing" or self.digest in ("absent", record.get("digest")):
-            return False
-        if record.get("user's") != self.digest:
-            try:
-                self.adopt(record)
-            except DamagedError as error:
-                self._set_aside(self.path, error)
-                self.digest = "absent"
-                return False
-            # The rest of the record stays, so that our own file is known again if the user's scp is removed.
-            self.work.store.write(self.name, record | {"user's": self.digest})
-            self._tell_of_users()
-        return True
-
-    def adopt(self, record: dict[str, Any]) -> None:
-        """Raise unless the file, which is not the one of this record, can be the user's."""
-        if not self.is_replaceable:
-            raise DamagedError(f"{self.path} has changed since it was written")
-        status = self.path.stat()
-        size, modified, inode = record.get("file", (None, None, None))
-        if (status.st_size, status.st_mtime_ns) == (size, modified):
-            raise DamagedError(f"{self.path} has changed, although nothing wrote to it")
-        if size and status.st_size <= size:
-            now = sliced_digests(self.path, size)[1]
-            self.refuse_damage(size, [new != old for new, old in zip(now, record["slices"], strict=True)])
-        if self.check:
-            self.check(self.path)
-        if status.st_ino == inode and status.st_nlink > 1:
-            raise InputError(
-                f"{self.path} was overwritten, and with it the file in another work folder that it is linked to. "
-                "In the folder that is meant, remove it and put yours there again. In the other, remove it"
-            )
-
-    def refuse_damage(self, size: int, changed: list[bool]) -> None:
-        """`changed` says which slices of the `size` bytes that the recipe wrote are now different."""
-        left = self.path.stat().st_size
-        whole = left * len(changed) // size
-        if left < size - 1 and not any(changed[:whole]) and (left == 0 or whole):
-            with self.path.open("rb") as file:
-                if os.pread(file.fileno(), 1, max(left - 1, 0)) != b"\n":
-                    raise DamagedError(f"{self.path} is cut off")
+        return digest_of([FORMAT_VERSION, self.settings, self._code_digests(), inputs])
 
     def is_current(self) -> bool:
-        if not self._verified:
-            self._verified = self.is_users() or (
-                all(item.is_current() for item in self.inputs if isinstance(item, Artifact))
-                and (self._matches(self.work.store) or self._borrow())
-            )
-        return self._verified
+        if not self._is_verified:
+            if self.is_users():
+                self._is_verified = True
+            elif all(item.is_current() for item in self.input_artifacts):
+                self._is_verified = self.is_made_in(self.work.store) or self._borrow()
+                if self._is_verified and self.record.get("origin") != self.origin:
+                    self._save(self.record | {"origin": self.origin})
+        return self._is_verified
 
     def is_wanted(self) -> bool:
         """Whether the step that owns this artifact has to make it."""
         if not self.work.force and self.is_users():
-            self._tell_of_users()  # on every run, as no setting reaches this file any more
+            self.announce()  # on every run, so that nobody takes it for the recipe's
         return self.work.force or not self.is_current()
 
     def require(self) -> None:
         if not self.is_current():
             self.require_inputs()
-            state = "out of date" if self.path.exists() else "missing"
+            state = "missing" if self.digest == ABSENT else f"out of date ({self.why()})"
             raise InputError(f"{self.path} is {state}: run stage {self.stage} first (--stage {self.stage})")
 
     def require_inputs(self) -> None:
-        for item in sorted((item for item in self.inputs if isinstance(item, Artifact)), key=lambda item: item.stage):
+        for item in sorted(self.input_artifacts, key=lambda item: item.stage):
             item.require()
+
+    def why(self) -> str:
+        """What makes an artifact that is not current out of date, in a few words."""
+        if self.digest == ABSENT:
+            return "not made yet"
+        pending = [item.name for item in self.input_artifacts if not item.is_current()]
+        return differences(self.record.get("causes"), self._causes(), pending)
+
+    def is_made_in(self, store: Store) -> bool:
+        """Whether this work folder, or one that `reuse` names, holds what the recipe would write now."""
+        if store is self.work.store:
+            record, digest = self.record, self.digest
+        else:
+            record, digest = store.read(self.name), store.digest(self.file_in(store))
+        return record.get("digest") == digest and record.get("fingerprint") == self.fingerprint()
+
+    def file_in(self, store: Store) -> Path:
+        return store.path / self.name
+
+    def _code_digests(self) -> dict[str, str]:
+        return {self.step: self.work.digest(self.work.recipe / self.step)} | code_digests(*self.code)
+
+    def _causes(self) -> Causes:
+        inputs = {
+            item.name if isinstance(item, Artifact) else str(item).removeprefix(f"{self.work.path}/"): (
+                item.digest if isinstance(item, Artifact) else self.work.digest(item)
+            )
+            for item in self.inputs
+        }
+        return {"settings": flattened(self.settings), "code": self._code_digests(), "inputs": inputs}
+
+    # Is it the user's?
+
+    @property
+    def is_foreign(self) -> bool:
+        """Whether a file that the recipe did not write stands here."""
+        ours = (ABSENT, self.record.get("digest"), self.record.get("replaces"))
+        return self.digest not in ours and self.record.get("state") != "writing"  # 0.2.0 marked a killed write so
+
+    def is_users(self) -> bool:
+        """Whether the user's file stands here. It is an error if that file cannot be used."""
+        if self.is_foreign and not self._is_adopted:
+            self._adopt()
+            self._is_adopted = True
+        return self.is_foreign
+
+    @cached_property
+    def origin(self) -> str:
+        """A fingerprint that reaches back to the corpus's tables, and so is known before anything is made."""
+        return self.fingerprint(lambda artifact: artifact.origin)
+
+    @cached_property
+    def ancestors(self) -> set["Artifact"]:
+        """Every artifact that this one rests on."""
+        return {older for item in self.input_artifacts for older in (item, *item.ancestors)}
+
+    def files(self) -> list[Path]:
+        """The files that stand here, the first being the one to touch or remove."""
+        return [self.path]
+
+    def validate(self) -> None:
+        if self.check:
+            self.check(self.path)
+
+    def announce(self) -> None:
+        if not self._is_announced and not self.work.is_dry:
+            print(f"  {self.name} is not the file that the recipe wrote: using it as yours")
+        self._is_announced = True
+
+    def last_change(self, has_history: bool) -> int:
+        """When a table or, if the artifact has a history to compare with, a setting last changed, in nanoseconds."""
+        paths = {item for each in (self, *self.ancestors) for item in each.inputs if isinstance(item, Path)}
+        if has_history:
+            paths.add(self.work.path / "config.toml")
+        return max((_changed_at(path) for path in paths if path.exists()), default=0)
+
+    def _adopt(self) -> None:
+        shown, known = self.files()[0], self.record.get("yours", {})
+        way_back = f"To get the recipe's own, remove {shown} or run stage {self.stage} with --force"
+        if self.record.get("is_unreadable"):
+            raise InputError(f"the record of {shown} is damaged, so the file may or may not be yours. {way_back}")
+        if not self.is_replaceable:
+            raise InputError(f"{shown} is not the file that the recipe wrote, and no other can stand in. {way_back}")
+        seen = {
+            "digest": self.digest,
+            "modified": [path.stat().st_mtime_ns for path in self.files()],
+            "origin": self.origin,
+            "rests_on": sorted(item.digest for item in self.ancestors if item.is_foreign),
+        }
+        if any(known.get(key) != seen[key] for key in ("digest", "origin", "rests_on")):
+            is_untouched = all(known.get(key) == seen[key] for key in ("digest", "modified"))
+            if is_untouched or self._is_older_than_a_change(known):
+                raise InputError(
+                    f"{shown} is your own file, and the data, settings or code behind it have changed since it was "
+                    f"put there, which cannot reach it. If it is still right, touch it or write it anew. {way_back}"
+                )
+            try:
+                self.validate()
+            except InputError as error:
+                raise InputError(f"{error}\nIt is not the file that the recipe wrote. {way_back}") from error
+            self.announce()
+        if known != seen:  # the rest of the record stays, so that our own file is known again if it comes back
+            self._save(self.record | {"yours": seen})
+
+    def _is_older_than_a_change(self, known: dict[str, Any]) -> bool:
+        """Of a file that is seen for the first time, only its date says which came first."""
+        earlier = {record["origin"] for record in (known, self.record) if "origin" in record}
+        return self.origin not in earlier and self.last_change(bool(earlier)) > max(map(_changed_at, self.files()))
+
+    def clear_way(self) -> None:
+        """Under --force, move the user's file aside. Otherwise such a file is an error, as it is never replaced."""
+        if not self.is_foreign:
+            return
+        if not self.work.force:
+            self.is_users()
+            raise InputError(f"{self.files()[0]} is your own file: move it away, or give --force")
+        path = self.files()[0]
+        names = (path.with_name(f".{path.name}.yours{number or ''}") for number in itertools.count())
+        kept = path.rename(next(name for name in names if not name.exists()))
+        print(f"  --force: your {self.work.store.name_of(path)} is kept as {kept.name}")
+        del self.digest
+        self._is_verified = self._is_adopted = False
+        self.clear_way()  # an ark of the user's may stand behind their scp
+
+    # Making it
 
     def scratch(self) -> Path:
         """A folder for this artifact's shards, which a rerun with the same fingerprint finds again."""
@@ -135,60 +226,54 @@ class Artifact:
     @contextmanager
     def writing(self, cpu_seconds: float = 0.0) -> Iterator[Path]:
         """Yield a temporary path to write; it becomes the artifact if the block succeeds."""
-        store = self.work.store
         with replacing(self.path) as temporary:
             yield temporary
-            store.write(self.name, {"state": "writing"})  # or a kill just here would leave a file that seems the user's
-        self.written()
-        record = {"state": "made", "fingerprint": self.fingerprint(), "stage": self.stage, "cpu_seconds": cpu_seconds}
-        record |= store.describe(self.path)
-        store.write(self.name, record)
-        self.digest = str(record["digest"])
-        store.clear_scratch(self.name)
-        self._verified = True
+            self.__dict__.pop("digest", None)  # the user may have put a file here during the work
+            self.clear_way()
+            record = self.new_record(file_digest(temporary), cpu_seconds)
+            # Until the rename both files are ours, so that a kill makes neither look like the user's.
+            self._save(record | ({} if self.digest in (ABSENT, record["digest"]) else {"replaces": self.digest}))
+        self.work.store.remember(self.path, record["digest"])
+        self.finish(record)
 
-    def written(self) -> None:
+    def new_record(self, digest: str, cpu_seconds: float) -> dict[str, Any]:
+        record = {"digest": digest, "fingerprint": self.fingerprint(), "origin": self.origin, "causes": self._causes()}
+        return record | {"cpu_seconds": cpu_seconds}
+
+    def finish(self, record: dict[str, Any]) -> None:
         """Called once the file is in place."""
+        if self.record != record:
+            self._save(record)
+        self.digest, self._is_verified = record["digest"], True
+        self.work.store.clear_scratch(self.name)
 
-    def borrowed(self, source: Path) -> None:
-        """Called while the file is being taken from another work folder."""
+    def remove(self) -> None:
+        """Delete the recipe's file, which no run needs any more. A file of the user's stays."""
+        if not self.is_foreign and self.digest != ABSENT:
+            self.path.unlink()
+            self.digest, self._is_verified = ABSENT, False
 
-    def _matches(self, store: Store) -> bool:
-        record = store.read(self.name)
-        if record.get("state") != "made" or record.get("fingerprint") != self.fingerprint():
-            return False
-        digest = self.digest if store is self.work.store else store.digest(store.path / self.name)
-        return record.get("digest") == digest
+    def take(self, source: Path, record: dict[str, Any]) -> None:
+        """Copy the file of another work folder. A hard link would let a write to one change both."""
+        with self.writing(record["cpu_seconds"]) as temporary:
+            shutil.copyfile(source, temporary)
 
     def _borrow(self) -> bool:
-        """Link to the same artifact in a folder that `reuse` names."""
         for store in self.work.lenders:
-            if self._matches(store):
-                self.borrowed(store.path / self.name)
-                with self.writing(store.read(self.name)["cpu_seconds"]) as temporary:
-                    link_or_copy(store.path / self.name, temporary)
+            if self.is_made_in(store):
+                if self.work.is_dry:
+                    self.record = store.read(self.name)
+                    self.digest = self.record["digest"]
+                else:
+                    self.take(self.file_in(store), store.read(self.name))
                 return True
         return False
 
-    def _tell_of_users(self) -> None:
-        if not self._told:
-            print(f"  {self.name} is not the file that the recipe wrote: using it as yours (--force replaces it)")
-        self._told = True
-
-    def _set_aside(self, path: Path, error: InputError) -> None:
-        """It may be the user's, so it is kept."""
-        names = (path.with_name(f".{path.name}.damaged{number or ''}") for number in itertools.count())
-        kept = path.rename(next(name for name in names if not name.exists()))
-        print(f"  {error}\n  {path.name} is damaged and will be made again; the old file is kept as {kept.name}")
+    def _save(self, record: dict[str, Any]) -> None:
+        self.record = record
+        self.work.store.write(self.name, record)
 
 
-def damaged_unless(read: Callable[[Path], object]) -> Callable[[Path], None]:
-    """A `check` that takes any file which `read` refuses for a damaged one."""
-
-    def check(path: Path) -> None:
-        try:
-            read(path)
-        except InputError as error:
-            raise DamagedError(str(error)) from error
-
-    return check
+def _changed_at(path: Path) -> int:
+    """The inode's time, which a copy or a move that keeps a file's date cannot set back."""
+    return max(path.stat().st_ctime_ns, path.lstat().st_ctime_ns)

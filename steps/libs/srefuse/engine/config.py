@@ -3,6 +3,7 @@
 import tomllib
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from enum import IntEnum
 from pathlib import Path
 from typing import Any, TypeAlias
 
@@ -12,17 +13,35 @@ from srefuse.errors import InputError, unknown
 
 Config: TypeAlias = dict[str, Any]
 
-# The sections whose tables are nodes, and the stage of each.
+
+class Stage(IntEnum):
+    """The numbers of run.sh's stages."""
+
+    DATA = 0
+    FEATURES = 1
+    PHONES = 2
+    MODELS = 3
+    VECTORS = 4
+    GMM_SYSTEMS = 5
+    VECTOR_SYSTEMS = 6
+    PROJECTIONS = 7
+    CLUSTERS = 8
+    FUSION = 9
+    REPORT = 10
+
+
+# The sections whose tables are nodes. A back end's `family` can move its system to the stage before.
 STAGE_OF_SECTION = {
-    "features": 1,
-    "phones": 2,
-    "models": 3,
-    "vectors": 4,
-    "systems": 6,
-    "projections": 7,
-    "clusters": 8,
-    "fusion": 9,
+    "features": Stage.FEATURES,
+    "phones": Stage.PHONES,
+    "models": Stage.MODELS,
+    "vectors": Stage.VECTORS,
+    "systems": Stage.VECTOR_SYSTEMS,
+    "projections": Stage.PROJECTIONS,
+    "clusters": Stage.CLUSTERS,
+    "fusion": Stage.FUSION,
 }
+STAGE_OF_FAMILY = {"gmm": Stage.GMM_SYSTEMS, "vector": Stage.VECTOR_SYSTEMS}
 LIST_OF_SECTION = {"systems": "subsystems", "fusion": "combiners"}
 
 
@@ -79,12 +98,13 @@ def select(config: Config, systems: str, conditions: str) -> None:
     """Settle which subsystems, combiners and conditions the run has."""
     known = [*config["systems"], *config.get("fusion", {})]
     names = split_names(systems)
-    for name in names + config["without"]:
+    for name in names + config.get("with", []) + config["without"]:
         if name not in known:
             raise unknown("system", name, known)
     for section, key in LIST_OF_SECTION.items():
         tables = config.get(section, {})
         chosen = [name for name in names if name in tables] or config[key]
+        chosen = [*chosen, *(name for name in config.get("with", []) if name in tables)]
         config[key] = [name for name in dict.fromkeys(chosen) if name not in config["without"]]
         for name in config[key]:
             if name not in tables:

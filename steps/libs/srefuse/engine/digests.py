@@ -8,25 +8,10 @@ import xxhash
 
 from srefuse.sources import LIBRARY, module_file, source_digests
 
-SLICES = 16
-
 
 def file_digest(path: Path) -> str:
     with path.open("rb") as file:
         return hashlib.file_digest(file, xxhash.xxh3_128).hexdigest()
-
-
-def sliced_digests(path: Path, size: int) -> tuple[str, list[int]]:
-    """The file's digest, and one for each of SLICES equal parts of its first `size` bytes, to show where it changed."""
-    whole, slices = xxhash.xxh3_128(), []
-    with path.open("rb") as file:
-        for index in range(1, SLICES + 1):
-            part = xxhash.xxh3_64()
-            while block := file.read(min(size * index // SLICES - file.tell(), 1 << 20)):
-                whole.update(block)
-                part.update(block)
-            slices.append(part.intdigest())
-    return whole.hexdigest(), slices
 
 
 @cache

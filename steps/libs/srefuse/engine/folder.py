@@ -25,10 +25,14 @@ def find_recipe() -> Path:
 
 
 class Folder:
-    def __init__(self, path: Path, *, jobs: int = 1, launcher: str = "", force: bool = False) -> None:
-        self.path, self.force = path.resolve(), force
+    """With `is_dry`, artifacts are judged and nothing is written."""
+
+    def __init__(
+        self, path: Path, *, jobs: int = 1, launcher: str = "", force: bool = False, is_dry: bool = False
+    ) -> None:
+        self.path, self.force, self.is_dry = path.resolve(), force, is_dry
         self.recipe = find_recipe()
-        self.store = Store(self.path)
+        self.store = Store(self.path, is_read_only=is_dry)
         self.jobs = Jobs(self.path, jobs, launcher)
         self._digests: dict[Path, str] = {}
         self._artifacts: dict[Path, Any] = {}
@@ -40,21 +44,27 @@ class Folder:
         return read_toml(self.path / "config.toml")
 
     @cached_property
+    def default_config(self) -> Config:
+        return read_toml(self.recipe / "conf" / "default.toml")
+
+    @cached_property
     def plan(self) -> Plan:
-        sources = sorted(path for folder in ("kinds", "backends") for path in (LIBRARY / folder).glob("*.py"))
-        key = digest_of([self.config, [self.digest(path) for path in [*sources, LIBRARY / "engine" / "plan.py"]]])
+        sources = [*(path for name in ("kinds", "backends", "fusion") for path in (LIBRARY / name).rglob("*.py"))]
+        sources += [LIBRARY / "engine" / f"{name}.py" for name in ("plan", "config", "fusion_tables")]
+        key = digest_of([self.config, [self.digest(path) for path in sorted(sources)]])
         if (cached := self.store.read("plan")).get("key") == key:
             return msgspec.convert(cached["nodes"], Plan)
-        plan = make_plan(self.config, read_toml(self.recipe / "conf" / "default.toml"))
+        plan = make_plan(self.config, self.default_config)
         self.store.write("plan", {"key": key, "nodes": msgspec.to_builtins(plan)})
         return plan
 
     @cached_property
     def lenders(self) -> list[Store]:
-        return [Store((self.path / folder).resolve()) for folder in self.config["reuse"]]
+        folders = [(self.path / folder).resolve() for folder in self.config["reuse"]]
+        return [Store(folder, is_read_only=self.is_dry) for folder in folders if folder != self.path]
 
     def digest(self, path: Path) -> str:
-        """Of an input that the running step does not change."""
+        """The digest of a file that the running step does not change."""
         if path not in self._digests:
             self._digests[path] = self.store.digest(path)
         return self._digests[path]

@@ -1,46 +1,76 @@
-"""One run at a time in a work folder."""
+"""Taking a folder for a run: only a new one or the recipe's own, and only for one run at a time."""
 
 import fcntl
 import os
 import signal
+import sys
 import threading
 import time
 from collections.abc import Callable
 from pathlib import Path
 
-from srefuse.errors import InputError
+from srefuse.errors import InputError, run_program
 from srefuse.files.atomic import TEMPORARY
 
 HELD = "SREFUSE_LOCKED"  # the folder whose lock this process inherited
 HOLDER = "SREFUSE_LOCKED_BY"
+HOST = os.uname().nodename
 ORPHAN_SECONDS = 60
 
 
-def lock_work(work: Path) -> None:
-    """Hold the lock until this process, and all that inherit from it, have ended."""
+def check_ours(work: Path, *more: str) -> None:
+    """Refuse a folder that no run has used, if it holds anything under a name that a run writes."""
+    if not any((work / mark).exists() for mark in (".records", "data/.written.json")):  # the second is 0.2.0's
+        for name in ("data", "exp", "corpus", ".scratch", *more):
+            if (work / name).is_file() or any((work / name).glob("*")):
+                raise InputError(f"{work} holds a {name} that the recipe did not write: give another --work")
+
+
+def lock_work(work: Path, holder: int | None = None) -> None:
+    """Hold the lock until this process, and all that inherit from it, have ended. `holder` is to take it over."""
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     if os.environ.get(HELD) == str(work):
         when_orphaned(lambda: os._exit(1), int(os.environ.get(HOLDER) or os.getppid()))
         return
-    work.mkdir(parents=True, exist_ok=True)
+    check_ours(work)
+    (work / ".records").mkdir(parents=True, exist_ok=True)
     descriptor = os.open(work / ".lock", os.O_RDWR | os.O_CREAT, 0o666)
-    host, deadline = os.uname().nodename, time.monotonic() + ORPHAN_SECONDS
-    while True:
-        try:
-            fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
-            break
-        except BlockingIOError:
-            # If the holder was killed, its jobs are on their way out.
-            holder, place, *_ = [*os.pread(descriptor, 512, 0).decode(errors="replace").split(), host, host]
-            if place != host or _is_alive(holder) or time.monotonic() > deadline:
-                raise InputError(
-                    f"another run (process {holder} on {place}) is using {work}: wait, or give another --work"
-                ) from None
-            time.sleep(0.05)
-    os.pwrite(descriptor, f"{os.getpid()} {host}\n".ljust(512).encode(), 0)
+    deadline = time.monotonic() + ORPHAN_SECONDS
+    while not _try_lock(descriptor):
+        process, host = _holder(descriptor)  # if it was killed, its jobs are on their way out
+        if host != HOST or _is_alive(process) or time.monotonic() > deadline:
+            raise _in_use(work, descriptor)
+        time.sleep(0.05)
+    os.pwrite(descriptor, f"{holder or os.getpid()} {HOST}\n".ljust(512).encode(), 0)
     os.set_inheritable(descriptor, True)
     os.environ.update({HELD: str(work), HOLDER: str(os.getpid())})
     _remove_partial_files(work)
+
+
+def take_over() -> None:
+    """Lock the descriptor that run.sh has opened, unless another run has come between it and its `lock_work`."""
+    descriptor = int(sys.argv[1])
+    if not _try_lock(descriptor) or _holder(descriptor) != (os.environ[HOLDER], HOST):
+        raise _in_use(Path(os.environ[HELD]), descriptor)
+
+
+def _try_lock(descriptor: int) -> bool:
+    try:
+        fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
+    except BlockingIOError:
+        return False
+    return True
+
+
+def _holder(descriptor: int) -> tuple[str, str]:
+    """The process and the host that the lock file names."""
+    process, host, *_ = [*os.pread(descriptor, 512, 0).decode(errors="replace").split(), HOST, HOST]
+    return process, host
+
+
+def _in_use(work: Path, descriptor: int) -> InputError:
+    process, host = _holder(descriptor)
+    return InputError(f"another run (process {process} on {host}) is using {work}: wait, or give another --work")
 
 
 def when_orphaned(action: Callable[[], object], ancestor: int) -> None:
@@ -76,3 +106,7 @@ def _is_alive(process: str) -> bool:
         return status.read_bytes().rpartition(b") ")[2][:1] != b"Z"
     except OSError:
         return True
+
+
+if __name__ == "__main__":
+    run_program(take_over)

@@ -12,12 +12,12 @@ from typing import Any
 
 import msgspec
 
-from srefuse.engine.config import STAGE_OF_SECTION, Config, checking, with_likeness
+from srefuse.engine.config import STAGE_OF_FAMILY, STAGE_OF_SECTION, Config, Stage, checking, with_likeness
 from srefuse.engine.fusion_tables import fusion_table, fusion_tables
 from srefuse.errors import InputError, unknown
 from srefuse.kinds.base import Kind, ModelOf, Stream, TrainingStream, UserPath
 
-SOURCES = {"audio": 0, "words": 2}  # streams that are always there, and their stages
+SOURCES = {"audio": Stage.DATA, "words": Stage.PHONES}  # streams that are always there, and their stages
 ENGINE_SETTINGS = {"train_on": "", "augmented": False}  # every node has these
 SAFE_NAME = re.compile(r"\w[\w.+-]*")
 
@@ -143,6 +143,8 @@ def _node(config: Config, section: str, name: str) -> Node:
     kind = str(table.pop("kind", ""))
     with checking(f"{section}.{name}"):
         cls = settings_class(package_of(section), kind)
+        if cls.train is Kind.train and (idle := [key for key in ENGINE_SETTINGS if table.get(key)]):
+            raise InputError(f"the kind '{kind}' trains nothing, so {idle[0]} would have no effect")
         table = ENGINE_SETTINGS | _defaults(config, cls) | table
         for key in table.keys() - {*cls.__struct_fields__, *ENGINE_SETTINGS}:
             raise unknown("setting", key, [*cls.__struct_fields__, *ENGINE_SETTINGS])
@@ -152,7 +154,7 @@ def _node(config: Config, section: str, name: str) -> Node:
     return Node(
         name=name,
         section=section,
-        stage=getattr(cls, "stage", STAGE_OF_SECTION[section]),
+        stage=int(STAGE_OF_FAMILY[cls.family] if section == "systems" else STAGE_OF_SECTION[section]),
         kind=kind,
         settings=msgspec.json.decode(msgspec.json.encode(built)),
         train_on=train_on,

@@ -8,15 +8,16 @@ from pathlib import Path
 from typing import Any
 
 from srefuse.corpus.stamps import digest_of
-from srefuse.engine.digests import file_digest, sliced_digests
+from srefuse.engine.digests import file_digest
 from srefuse.files.atomic import write_text
 
+ABSENT = "absent"  # the digest of no file
 SMALL_FILE = 1 << 16  # quicker to hash again than to look up
 
 
 class Store:
-    def __init__(self, path: Path) -> None:
-        self.path = path
+    def __init__(self, path: Path, *, is_read_only: bool = False) -> None:
+        self.path, self.is_read_only = path, is_read_only
         self.records = path / ".records"
 
     def name_of(self, path: Path) -> str:
@@ -30,29 +31,31 @@ class Store:
         except FileNotFoundError:
             return {}
         except (ValueError, TypeError):
-            return {"state": "writing"}  # a damaged record vouches for nothing, so its artifact is made again
+            return {"is_unreadable": True}
 
     def write(self, name: str, record: dict[str, Any]) -> None:
-        write_text(self.records / f"{name}.json", json.dumps(record))
+        if not self.is_read_only:
+            write_text(self.records / f"{name}.json", json.dumps(record))
 
     def digest(self, path: Path) -> str:
         try:
             status = path.stat()
-        except FileNotFoundError:
-            return "absent"
+        except (FileNotFoundError, NotADirectoryError):
+            return ABSENT
         if status.st_size < SMALL_FILE:
             return file_digest(path)
         cached = self.read(f"digests/{self.name_of(path)}")
         if cached.get("stamp") == _stamp(status):
             return cached["digest"]
-        return self._remember(path, status, file_digest(path))
+        digest = file_digest(path)
+        self.remember(path, digest, status)
+        return digest
 
-    def describe(self, path: Path) -> dict[str, Any]:
-        """What an artifact's record keeps of its file, to tell damage from a replacement later."""
-        status = path.stat()
-        digest, slices = sliced_digests(path, status.st_size)
-        self._remember(path, status, digest)
-        return {"digest": digest, "slices": slices, "file": [status.st_size, status.st_mtime_ns, status.st_ino]}
+    def remember(self, path: Path, digest: str, status: os.stat_result | None = None) -> None:
+        """Keep a large file's digest until its size or a date changes."""
+        if (status := status or path.stat()).st_size >= SMALL_FILE:
+            with suppress(OSError):  # a folder that `reuse` names may be read-only
+                self.write(f"digests/{self.name_of(path)}", {"stamp": _stamp(status), "digest": digest})
 
     def scratch(self, name: str, key: str) -> Path:
         """Where unfinished work waits for a rerun. Work that was left under another key is of no more use."""
@@ -63,12 +66,6 @@ class Store:
 
     def clear_scratch(self, name: str) -> None:
         shutil.rmtree(self.path / ".scratch" / name, ignore_errors=True)
-
-    def _remember(self, path: Path, status: os.stat_result, digest: str) -> str:
-        if status.st_size >= SMALL_FILE:
-            with suppress(OSError):  # a folder that `reuse` names may be read-only
-                self.write(f"digests/{self.name_of(path)}", {"stamp": _stamp(status), "digest": digest})
-        return digest
 
 
 def _stamp(status: os.stat_result) -> list[int]:

@@ -13,6 +13,7 @@ import numpy as np
 from srefuse.arrays import Mask, Matrix, Model, Vector
 from srefuse.corpus.stamps import digest_of
 from srefuse.engine.artifacts import Artifact
+from srefuse.engine.config import Stage
 from srefuse.engine.tasks import Task
 from srefuse.files.atomic import link_or_copy
 from srefuse.files.datadir import listed_files
@@ -38,7 +39,7 @@ from srefuse.stages.work import Work
 if TYPE_CHECKING:
     from srefuse.numerics.bootstrap import SpeakerBootstrap
 
-STAGE, STEP = 10, "steps/report.py"
+STAGE, STEP = Stage.REPORT, "steps/report.py"
 WHOLE, TUNING_HALF = "all", "tuning half"
 DRAWN = ("eer", "min_dcf", "act_dcf", "misses_percent", "false_alarms_percent")  # the last two at the minimum DCF
 LOG_ODDS = np.linspace(-6, 2, 33)  # of a target, at which calibration is tested

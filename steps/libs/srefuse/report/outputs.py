@@ -25,12 +25,11 @@ def write_report(work: Work) -> None:
     work.store.write(RECORD, {"files": sorted({*old, *files})})
     for name in {*old, *files}:
         artifact = _output(work, name, key)
-        artifact.is_users()  # sets aside a file that was edited
         if name in files:
             with artifact.writing() as temporary:
                 temporary.write_text(files[name], encoding="utf-8")
         else:
-            artifact.path.unlink(missing_ok=True)
+            artifact.remove()
     work.store.write(RECORD, {"key": key, "files": sorted(files)})
 
 

@@ -6,13 +6,15 @@ import statistics
 import zlib
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import Annotated, Any, NamedTuple
 
 import msgspec
 
-from srefuse.engine.artifacts import Artifact, damaged_unless
-from srefuse.engine.config import checking
+from srefuse.corpus.stamps import digest_of
+from srefuse.engine.artifacts import Artifact
+from srefuse.engine.config import Stage, checking
 from srefuse.errors import InputError
 from srefuse.files.datadir import DataDir, listed_files
 from srefuse.files.tables import format_table
@@ -20,8 +22,10 @@ from srefuse.kinds.base import Count, Positive, Whole
 from srefuse.stages.sides import AUGMENTED, CUT_SUFFIX, CUTS
 from srefuse.stages.work import Work
 
+CODE = ["stages.derived_sets"]
 CUT_ABOVE = 1.3  # a side this many times too long is cut
 MIN_COHORT = 5  # models a gender; with fewer, models of fewer sides fill in
+OPTIONAL_TABLES = ("spk2gender", "reco2channel")  # a derived set has those that the background has
 SET_TABLES = ("utt2spk", "spk2gender", "utt2dur", "segments", "wav.scp", "reco2channel", "reco2stamp", "utt2handset")
 
 
@@ -37,6 +41,19 @@ class AugmentSettings(msgspec.Struct, frozen=True):
     max_seconds: Positive
 
 
+class Length(msgspec.Struct):
+    """The typical size of one kind of enrolment or test, and the (set, utterance) of each cohort model's sides."""
+
+    sides: int
+    seconds: float
+    cohort: list[list[tuple[str, str]]]
+
+
+class Protocol(msgspec.Struct):
+    enroll: dict[str, Length]
+    test: dict[str, Length]
+
+
 class Piece(NamedTuple):
     """An utterance of a derived set."""
 
@@ -46,42 +63,45 @@ class Piece(NamedTuple):
 
 
 def protocol_artifact(work: Work) -> Artifact:
-    """exp/protocol.json: the typical size of each kind of enrolment and test, with the cohort chosen for it.
-
-    {"enroll" | "test": {kind: {"sides": n, "seconds": s, "cohort": [[[set, utterance], ...], ...]}}}
-    """
+    """exp/protocol.json, which holds a `Protocol`."""
 
     def make(path: Path) -> Artifact:
         inputs: list[Path] = []
         for data in (work.data(name) for name in ("background", "cohort", "dev", "eval") if work.has_set(name)):
             inputs += [data.path / table for table in SET_TABLES]
             inputs += listed_files(data.path / "enroll") + listed_files(data.path / "trials")
-        settings = [work.config["cohort"], [work.store.name_of(item) for item in inputs]]
-        check = damaged_unless(read_protocol)
-        return Artifact(work, path, 0, "steps/make_cohort.py", settings, ["stages.derived_sets"], inputs, check)
+        settings = work.config["cohort"] | {"tables": digest_of([work.store.name_of(item) for item in inputs])}
+        return Artifact(work, path, Stage.DATA, "steps/make_cohort.py", settings, CODE, inputs, read_protocol)
 
     return work.once(work.path / "exp" / "protocol.json", make)
 
 
+def derived_artifacts(work: Work) -> list[Artifact]:
+    """All that this module makes for the run."""
+    return [protocol_artifact(work), *_cut_tables(work).values(), *_augmented_tables(work).values()]
+
+
 def read_protocol(path: Path) -> dict[str, Any]:
     try:
-        return json.loads(path.read_bytes())
-    except ValueError as error:
+        return msgspec.to_builtins(msgspec.json.decode(path.read_bytes(), type=Protocol))
+    except msgspec.MsgspecError as error:
         raise InputError(f"{path}: {error}") from error
 
 
 def make_cohort(work: Work) -> None:
+    """Write exp/protocol.json, and the cuts that its cohorts name."""
+    for node in work.plan.values():
+        work.training_share(node)
     for name in filter(work.has_set, work.scored_sets):
-        work.conditions(name)  # refuses a mistyped one now, and not after hours of work
+        work.conditions(name)  # these two refuse a mistyped name now, and not after hours of work
     with checking("cohort"):
         msgspec.convert(work.config["cohort"], CohortSettings)
-    artifact = protocol_artifact(work)
-    tables = _set_artifacts(work, CUTS, "steps/make_cohort.py", None, [artifact])
+    artifact, tables = protocol_artifact(work), _cut_tables(work)
     if artifact.is_wanted():
         protocol = _protocol(work)
         with artifact.writing() as temporary:
             temporary.write_text(json.dumps(protocol))
-    if any([table.is_wanted() for table in tables.values()]):  # noqa: C419 (each is asked, to find the user's)
+    if any(table.is_wanted() for table in tables.values()):
         background, pieces = work.data("background"), {}
         for kinds in read_protocol(artifact.path).values():
             for kind in kinds.values():
@@ -92,20 +112,17 @@ def make_cohort(work: Work) -> None:
 
 
 def make_augmented(work: Work) -> None:
-    """Copies at another speed are new speakers. The audio itself is made when it is read, from utt2augment."""
+    """List the copies in data/augmented. Their audio is made from utt2augment whenever it is read."""
     with checking("augment"):
         settings = msgspec.convert(work.config["augment"], AugmentSettings)
-    if not any(node.augmented for node in work.plan.values()):
-        return
-    background = work.data("background")
-    tables = _set_artifacts(work, AUGMENTED, "steps/augment.py", work.config["augment"], [], "utt2augment")
-    if not any([table.is_wanted() for table in tables.values()]):  # noqa: C419
+    background, tables = work.data("background"), _augmented_tables(work)
+    if not any(table.is_wanted() for table in tables.values()):
         return
     pieces, recipes = dict[str, Piece](), dict[str, object]()
     for origin in _round_robin(background, settings.sides_per_speaker)[: settings.max_sides]:
         for speed, copy in itertools.product(settings.speeds, range(settings.copies + 1)):
             if speed != 1 or copy:
-                prefix = "" if speed == 1 else f"sp{speed}-"
+                prefix = "" if speed == 1 else f"sp{speed}-"  # a copy at another speed is a new speaker
                 name = f"{prefix}{origin}-aug{copy}"
                 seconds = min(background.duration[origin], settings.max_seconds)
                 pieces[name] = Piece(origin, prefix + background.speaker[origin], seconds)
@@ -171,35 +188,46 @@ def _round_robin(data: DataDir, rounds: int) -> list[str]:
 
 def _tables(background: DataDir, pieces: dict[str, Piece]) -> dict[str, dict[str, object]]:
     tables: dict[str, dict[str, object]] = defaultdict(dict)
-    for name, (origin, speaker, seconds) in pieces.items():
+    for name, (origin, speaker, seconds) in sorted(pieces.items()):
         recording, start, _ = background.segment[origin]
         tables["utt2spk"][name], tables["utt2dur"][name] = speaker, seconds
         tables["spk2utt"][speaker] = f"{tables['spk2utt'].get(speaker, '')} {name}".lstrip()
         tables["spk2gender"][speaker] = background.gender[origin]
         tables["segments"][name] = f"{recording} {start} {start + seconds:.4f}"
-        tables["wav.scp"][recording], channel = background.source[recording]
-        if channel:
+        tables["wav.scp"][recording] = background.locations[recording]
+        if channel := background.source[recording].channel:
             tables["reco2channel"][recording] = channel
     return tables
+
+
+def _cut_tables(work: Work) -> dict[str, Artifact]:
+    return _set_artifacts(work, CUTS, "steps/make_cohort.py", None, [protocol_artifact(work)])
+
+
+def _augmented_tables(work: Work) -> dict[str, Artifact]:
+    if not any(node.augmented for node in work.plan.values()):
+        return {}
+    return _set_artifacts(work, AUGMENTED, "steps/augment.py", {"augment": work.config["augment"]}, [], "utt2augment")
 
 
 def _set_artifacts(
     work: Work, set_name: str, step: str, settings: Any, inputs: Sequence[Artifact | Path], *extra: str
 ) -> dict[str, Artifact]:
+    """The tables of a derived set. utt2spk comes last, as a set counts as present once it has that one."""
     background = work.data("background")
-    names = ["wav.scp", "segments", "utt2dur", "spk2utt", "reco2channel", *extra, "utt2spk"]
-    if background.has("spk2gender"):
-        names.insert(0, "spk2gender")
-    else:
-        (work.path / "data" / set_name / "spk2gender").unlink(missing_ok=True)
-    folder, code = work.path / "data" / set_name, ["stages.derived_sets"]
+    optional = filter(background.has, OPTIONAL_TABLES)
     inputs = [*inputs, *(background.path / table for table in SET_TABLES)]
-    return {
-        name: Artifact(work, folder / name, 0, step, settings, code, inputs, is_replaceable=False) for name in names
-    }
+
+    def make(path: Path) -> Artifact:
+        return Artifact(work, path, Stage.DATA, step, settings, CODE, inputs, is_replaceable=False)
+
+    names = ["wav.scp", "segments", "utt2dur", "spk2utt", *optional, *extra, "utt2spk"]
+    return {name: work.once(work.path / "data" / set_name / name, make) for name in names}
 
 
 def _write_tables(artifacts: dict[str, Artifact], tables: dict[str, dict[str, object]]) -> None:
+    for name in set(OPTIONAL_TABLES) - artifacts.keys():
+        replace(artifacts["utt2spk"], path=artifacts["utt2spk"].path.with_name(name)).remove()
     for name, artifact in artifacts.items():
         if artifact.is_wanted():
             with artifact.writing() as temporary:

@@ -19,9 +19,9 @@ from srefuse.engine.plan import Node
 from srefuse.engine.tasks import Task, batches
 from srefuse.errors import InputError
 from srefuse.kinds.base import Side
-from srefuse.stages.sides import ComputedSide, StoredSide, stored_model
+from srefuse.stages.sides import CUTS, ComputedSide, StoredSide, stored_model
 from srefuse.stages.training import train
-from srefuse.stages.user_files import external_reader, is_external
+from srefuse.stages.user_files import check_sets_agree, cut_reader, external_reader, is_external
 from srefuse.stages.work import Work
 
 SHARD_SECONDS = 1800  # of audio
@@ -30,19 +30,34 @@ MIN_SHARDS = 8
 
 def make_section(work: Work, section: str) -> None:
     """Train and extract the nodes of one section of the configuration, each once what it needs is there."""
+    for nodes in passes(work.nodes(section)):
+        for node in nodes:
+            train(work, node)
+        extract(work, nodes)
+
+
+def passes(nodes: Sequence[Node]) -> Iterator[list[Node]]:
+    """Runs of nodes that can all be trained, and then all be extracted in one pass over the sides."""
     together: list[Node] = []
-    for node in work.plan.values():
-        if node.section == section:
-            if node.trains:
-                if {*node.streams, *node.training_streams} & {other.name for other in together}:
-                    extract(work, together)
-                    together = []
-                train(work, node)
-            together += [node] * node.extracts
-    extract(work, together)
+    for node in nodes:
+        if node.trains and {*node.streams, *node.training_streams} & {other.name for other in together}:
+            yield together
+            together = []
+        together.append(node)
+    yield together
 
 
 def extract(work: Work, nodes: Sequence[Node]) -> None:
+    """Write data/<set>/<node>.ark and .scp for each of the nodes that gives a stream, on the sets that need it."""
+    nodes = [node for node in nodes if node.extracts]
+    for node in nodes if work.force else ():
+        work.stream(node.name, "background").clear_way()  # first, as the derived sets follow the background
+    _extract(work, nodes)
+    for node in nodes:
+        check_sets_agree({name: work.stream(node.name, name) for name in work.demand[node.name]})
+
+
+def _extract(work: Work, nodes: Sequence[Node]) -> None:
     archives = {(name, node.name): work.stream(node.name, name) for node in nodes for name in work.demand[node.name]}
     wanted = {key: archive for key, archive in archives.items() if archive.is_wanted()}
     if not wanted:
@@ -59,6 +74,7 @@ def extract(work: Work, nodes: Sequence[Node]) -> None:
     scratch = work.store.scratch(scratch_name, _pass_key(work, list(archives.values())))
     model_paths = {name: artifact.path for node in nodes for name, artifact in work.models_of(node).items()}
     compressed = [node.name for node in nodes if work.compresses(node)]
+    cut = [node.name for node in nodes if work.is_cut_from_users(node, CUTS)]
     tasks, shards = [], defaultdict(list)
     for index, sides in enumerate(_shards(work, sorted({set_name for set_name, _ in archives}))):
         folder, set_names = scratch / str(index), {side.folder.name for side in sides}
@@ -68,7 +84,7 @@ def extract(work: Work, nodes: Sequence[Node]) -> None:
             if folder.exists() and not shards[key][-1].exists():
                 shutil.rmtree(folder)
         if outputs:
-            tasks.append(Task(folder, extract_shard, (sides, outputs, nodes, model_paths, compressed)))
+            tasks.append(Task(folder, extract_shard, (sides, outputs, nodes, model_paths, compressed, cut)))
     work.jobs.run(title, tasks)
 
     seconds: Counter[str] = Counter()
@@ -88,8 +104,9 @@ def extract_shard(
     nodes: Sequence[Node],
     model_paths: Mapping[str, Path],
     compressed: Sequence[str],
+    cut: Sequence[str],
 ) -> None:
-    """`outputs` are (set, stream), in dependency order."""
+    """One job's task. `outputs` are (set, stream), in dependency order; `cut` names the user's own features."""
     extractors = build_extractors(nodes, {name: stored_model(path) for name, path in model_paths.items()})
     extractors |= {node.name: external_reader(node) for node in nodes if is_external(node)}
     seconds: dict[str, float] = defaultdict(float)
@@ -99,7 +116,8 @@ def extract_shard(
         }
         for stored in sides:
             set_name = stored.folder.name
-            side = ComputedSide(stored, {name: extractors[name] for owner, name in outputs if owner == set_name})
+            chosen = (extractors | {name: cut_reader(name) for name in cut}) if set_name == CUTS else extractors
+            side = ComputedSide(stored, {name: chosen[name] for owner, name in outputs if owner == set_name})
             for name in side.extractors:
                 start = time.process_time()
                 try:
@@ -121,7 +139,7 @@ def _shard_name(set_name: str, stream: str) -> str:
 
 
 def _shards(work: Work, set_names: Sequence[str]) -> Iterator[list[StoredSide]]:
-    """Cut by the data alone. All sides of a recording, in any set, follow each other, so it is decoded once."""
+    """The sides of each task, chosen by the data alone. A recording's sides stay together, so it is decoded once."""
     recordings = defaultdict(list)
     for data in map(work.data, set_names):
         for utterance, segment in data.segment.items():

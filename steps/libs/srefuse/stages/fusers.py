@@ -12,14 +12,15 @@ import json
 import math
 import time
 from collections.abc import Callable
-from functools import cache
+from functools import cache, partial
 from pathlib import Path
 from typing import TypeVar
 
 import msgspec
 
 from srefuse.arrays import Vector
-from srefuse.engine.artifacts import Artifact, damaged_unless
+from srefuse.engine.artifacts import Artifact
+from srefuse.engine.config import Stage
 from srefuse.engine.fusion_tables import FusionTable, fusion_tables
 from srefuse.errors import InputError
 from srefuse.fusion.base import Combiner
@@ -35,7 +36,7 @@ from srefuse.stages.work import Work
 
 T = TypeVar("T")
 
-STAGE, STEP = 9, "steps/fuse.py"
+STAGE, STEP = Stage.FUSION, "steps/fuse.py"
 CODE = ["stages.fusers", "stages.fusion_inputs", "stages.score_files"]
 JSON_VERSION = 1
 
@@ -49,7 +50,7 @@ def trained_on_artifact(work: Work) -> Artifact:
     def make(path: Path) -> Artifact:
         conditions = {name: work.conditions(name) for name in work.scored_sets}
         lists = [work.data("dev").path / "trials" / condition for condition in work.conditions("dev")]
-        check = damaged_unless(lambda file: _read_json(file, dict[str, str]))
+        check = partial(_read_json, shape=dict[str, str])
         return Artifact(work, path, STAGE, STEP, conditions, CODE, [protocol_artifact(work), *lists], check)
 
     return work.once(work.path / "exp" / "fusion" / "trained_on.json", make)
@@ -67,7 +68,7 @@ def calibration_artifact(work: Work, system: str, dev_condition: str) -> Artifac
     def make(path: Path) -> Artifact:
         inputs: list[Artifact | Path] = [scores(work, work.plan[system], "dev", dev_condition)]
         inputs.append(work.data("dev").path / "trials" / dev_condition)
-        return Artifact(work, path, STAGE, STEP, None, CODE, inputs, damaged_unless(_read_calibration))
+        return Artifact(work, path, STAGE, STEP, None, CODE, inputs, _read_calibration)
 
     return work.once(work.path / "exp" / "calibration" / system / f"{dev_condition}.json", make)
 
@@ -75,7 +76,7 @@ def calibration_artifact(work: Work, system: str, dev_condition: str) -> Artifac
 def fuser_artifact(work: Work, name: str, dev_condition: str) -> Artifact:
     def make(path: Path) -> Artifact:
         inputs = [*_inputs(work, name, "dev", dev_condition), work.data("dev").path / "utt2spk"]
-        return _combiner_artifact(work, name, path, inputs, damaged_unless(load_fuser))
+        return _combiner_artifact(work, name, path, inputs, load_fuser)
 
     return work.once(work.path / "exp" / "fusion" / name / f"{dev_condition}.npz", make)
 
@@ -198,7 +199,7 @@ def _inputs(work: Work, name: str, set_name: str, condition: str) -> list[Artifa
 
 
 def _combiner_artifact(
-    work: Work, name: str, path: Path, inputs: list[Artifact | Path], check: Callable[[Path], None]
+    work: Work, name: str, path: Path, inputs: list[Artifact | Path], check: Callable[[Path], object]
 ) -> Artifact:
     table = tables_of(work)[name]
     code = [*CODE, f"fusion.combiners.{table.method}"]

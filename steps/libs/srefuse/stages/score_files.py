@@ -9,8 +9,7 @@ from typing import Any
 import numpy as np
 
 from srefuse.arrays import Array, Vector
-from srefuse.engine.artifacts import Artifact, DamagedError
-from srefuse.errors import InputError
+from srefuse.engine.artifacts import Artifact
 from srefuse.stages.work import Work
 
 
@@ -49,24 +48,9 @@ def import_scores(path: Path, trials: Trials) -> Vector:
     return join_scores(_key(trials.path), [path])[:, 0]
 
 
-def check_scores(work: Work, set_name: str, condition: str) -> Callable[[Path], None]:
-    """A file that is unreadable, or stops part of the way through the list, is damaged."""
-
-    def check(path: Path) -> None:
-        from srefuse.files.scores import read_scores
-
-        trials = trials_of(work, set_name, condition)
-        try:
-            import_scores(path, trials)
-        except InputError as error:
-            try:
-                found = read_scores(path).tests.to_pylist()
-            except InputError:
-                raise DamagedError(str(error)) from error
-            is_cut_off = found == trials.test_names[trials.tests[: len(found)]].tolist()
-            raise (DamagedError if is_cut_off else InputError)(str(error)) from error
-
-    return check
+def check_scores(work: Work, set_name: str, condition: str) -> Callable[[Path], object]:
+    """The `check` of a score artifact: a user's file must score every trial of the list."""
+    return lambda path: import_scores(path, trials_of(work, set_name, condition))
 
 
 @cache

@@ -29,7 +29,7 @@ def origin_of(set_name: str) -> str:
 
 
 def _cached_by_file(read: Callable[[Path], T], max_bytes: float = math.inf) -> Callable[[Path], T]:
-    """Workers outlive the files that their step makes, so the cache watches the file."""
+    """`read`, with a cache that watches each file, since a worker outlives the files that its step replaces."""
     cached: dict[Path, tuple[tuple[int, ...], T]] = {}
 
     @wraps(read)
@@ -63,6 +63,10 @@ class StoredSide:
 
     def __getitem__(self, stream: str) -> Array:
         return self.entry_in(self.folder / f"{stream}.scp")
+
+    @property
+    def seconds(self) -> float:
+        return _data_dir(self.folder).duration[self.utterance]
 
     def entry_in(self, scp: Path) -> Array:
         if (entry := scp_entries(scp).get(self.utterance)) is None:

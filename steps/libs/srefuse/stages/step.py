@@ -8,7 +8,16 @@ from pathlib import Path
 
 import tomli_w
 
-from srefuse.engine.config import Config, apply_layer, find_preset, load_config, parse_assignment, read_toml, select
+from srefuse.engine.config import (
+    STAGE_OF_FAMILY,
+    Config,
+    apply_layer,
+    find_preset,
+    load_config,
+    parse_assignment,
+    read_toml,
+    select,
+)
 from srefuse.engine.folder import find_recipe
 from srefuse.engine.lock import lock_work
 from srefuse.engine.plan import Node
@@ -16,9 +25,9 @@ from srefuse.engine.tasks import use_one_thread
 from srefuse.errors import InputError
 from srefuse.files.atomic import write_text
 from srefuse.options import Parser, positive_integer
+from srefuse.stages.derived_sets import derived_artifacts
+from srefuse.stages.preparation import tables_manifest
 from srefuse.stages.work import Work
-
-STAGE_OF_FAMILY = {"gmm": 5, "vector": 6}
 
 
 def add_options(parser: Parser) -> None:
@@ -54,18 +63,36 @@ def find_launcher(command: str) -> str:
     raise InputError(f"--cmd: there is no executable '{words[0]}'")
 
 
-def open_work(path: Path, options: argparse.Namespace, config: Config | None = None) -> Work:
-    """Lock the folder and, given a configuration, check it and make it the folder's."""
+def open_work(path: Path, options: argparse.Namespace, config: Config | None = None, holder: int | None = None) -> Work:
+    """Lock the folder, and check the given configuration or else the folder's own."""
     work = Work(path, jobs=options.nj, launcher=find_launcher(options.cmd), force=options.force)
     work.config = config or work.config
     use_one_thread()
-    lock_work(work.path)
-    if work.plan and config:
-        write_text(work.path / "config.toml", tomli_w.dumps(config))
+    lock_work(work.path, holder)
+    work.plan  # noqa: B018 (making it checks every table)
     return work
 
 
-def parse_step(parser: Parser) -> tuple[Work, argparse.Namespace]:
+def save_config(work: Work) -> None:
+    """config.toml keeps its date while it says the same, as a user's file is judged by that date."""
+    path, text = work.path / "config.toml", tomli_w.dumps(work.config)
+    if not path.is_file() or path.read_bytes() != text.encode():
+        write_text(path, text)
+
+
+def require_stage_0(work: Work, corpus: str | None = None, *, with_derived_sets: bool = True) -> None:
+    """Later stages read stage 0's tables as plain files, so each step first makes sure that they are up to date."""
+    manifest = tables_manifest(work)
+    last = manifest.settings["--corpus"]
+    if last and corpus and last not in (corpus.lower(), os.path.realpath(os.path.expanduser(corpus))):  # noqa: PTH111
+        raise InputError(f"{work.path} was prepared from {last}: run stage 0 first (--stage 0)")
+    if not manifest.is_current():
+        raise InputError(f"{work.path / 'data'} is out of date ({manifest.why()}): run stage 0 first (--stage 0)")
+    for artifact in derived_artifacts(work) if with_derived_sets else ():
+        artifact.require()
+
+
+def parse_step(parser: Parser, *, derives_sets: bool = False) -> tuple[Work, argparse.Namespace]:
     """A step uses the work folder's configuration. --config starts it afresh, and the other options change it."""
     add_options(parser)
     parser.add_argument("work", type=Path, metavar="WORK", help="the work folder")
@@ -78,11 +105,15 @@ def parse_step(parser: Parser) -> tuple[Work, argparse.Namespace]:
         for assignment in options.set:
             apply_layer(config, parse_assignment(assignment))
         select(config, options.systems, options.conditions)
-    return open_work(options.work, options, config), options
+    work = open_work(options.work, options, config)
+    require_stage_0(work, with_derived_sets=not derives_sets)
+    if config:
+        save_config(work)
+    return work, options
 
 
-def start_step(description: str | None) -> Work:
-    return parse_step(Parser(description=description))[0]
+def start_step(description: str | None, *, derives_sets: bool = False) -> Work:
+    return parse_step(Parser(description=description), derives_sets=derives_sets)[0]
 
 
 def start_system_step(description: str | None) -> tuple[Work, list[Node]]:

@@ -45,9 +45,9 @@ class Training:
 def training_sides(work: Work, node: Node) -> list[StoredSide]:
     background = work.data("background")
     chosen = set(background.utterances)
-    if node.train_on and background.has(f"subsets/{node.train_on}"):
+    if share := work.training_share(node):
         with gathering(None) as problems:
-            chosen &= {fields[0] for _, fields in read_rows(background.path / "subsets" / node.train_on, problems)}
+            chosen &= {fields[0] for _, fields in read_rows(share, problems)}
     sides = [work.side("background", utterance) for utterance in sorted(chosen)]
     if AUGMENTED in work.training_sets(node):
         recordings = {background.segment[utterance].recording for utterance in chosen}
@@ -57,8 +57,8 @@ def training_sides(work: Work, node: Node) -> list[StoredSide]:
 
 
 def train(work: Work, node: Node) -> None:
-    artifact = work.model(node.name)
-    if not artifact.is_wanted():
+    """Write exp/models/<node>.npz, if the node's kind trains a model."""
+    if not node.trains or not (artifact := work.model(node.name)).is_wanted():
         return
     artifact.require_inputs()
     print(f"  training {node.name}", flush=True)
@@ -74,7 +74,7 @@ def train(work: Work, node: Node) -> None:
 
 @dataclass
 class TrainingInOneJob:
-    """A back end is quick to train, so the systems run side by side, each as one job."""
+    """What a back end's `train` is given. It is quick, so the systems train side by side, each as one job."""
 
     sides: Sequence[LabelledSide]
     models: Models

@@ -1,9 +1,11 @@
 """Each set's words.ctm. A recording's words come from the corpus's CTM, else its text, else the recogniser."""
 
+import itertools
+import random
 import re
 import textwrap
 from collections import defaultdict
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
@@ -13,6 +15,7 @@ from srefuse.arrays import Vector
 from srefuse.engine.artifacts import Artifact
 from srefuse.engine.config import checking
 from srefuse.engine.folder import find_recipe
+from srefuse.engine.plan import Node
 from srefuse.engine.tasks import Task, batches
 from srefuse.errors import InputError
 from srefuse.files.audio import Source, read_audio
@@ -21,8 +24,11 @@ from srefuse.files.datadir import DataDir
 from srefuse.files.problems import gathering
 from srefuse.files.tables import clean_id, numbered_lines
 from srefuse.kinds.base import Share
+from srefuse.numerics.sounds import classify_sounds
+from srefuse.numerics.vad import VOICE
 from srefuse.speech.recogniser import Precision, load_recogniser, recognise
 from srefuse.stages.extras import needs_installing, require_extra
+from srefuse.stages.training import training_sides
 from srefuse.stages.work import Work
 
 SHARD_SECONDS = 240  # of audio: under a minute of work is lost to a kill
@@ -63,7 +69,7 @@ def foretell(work: Work, is_due: bool) -> None:
     for name in work.demand["words"]:
         if work.force or not work.words(name).is_current():
             words, _ = _corpus_words(work.data(name))
-            seconds += _to_recognise(work.data(name), words, settings).values()
+            seconds += _to_recognise(work, work.data(name), words, settings).values()
     if not seconds:
         return
     print(f"  {len(seconds)} recordings have no words, so stage 2 is to recognise {_cost(work, seconds)}")
@@ -118,15 +124,37 @@ def _corpus_words(data: DataDir) -> tuple[dict[str, list[Word]], int]:
     return words, len(words.keys() & timed.keys())
 
 
-def _to_recognise(data: DataDir, words: Mapping[str, list[Word]], settings: WordSettings) -> dict[str, float]:
-    """The seconds of each recording without words, or nothing if these are few enough to be taken for silent."""
-    seconds = {name: 0.0 for name in data.source if name not in words}
-    if len(seconds) <= settings.max_without_words * len(data.source):
+def _to_recognise(
+    work: Work, data: DataDir, words: Mapping[str, list[Word]], settings: WordSettings
+) -> dict[str, float]:
+    """The seconds of each recording that the recogniser has to hear."""
+    wordless = [name for name in data.source if name not in words]
+    if wordless and (trainers := work.only_trainers_on_words(data.name)):
+        sampled = {name for node in trainers for name in _sample(work, node, words)}
+        wordless = [name for name in wordless if name in sampled]
+    allowed = int(settings.max_without_words * len(data.source))
+    # A CTM cannot list a recording in which nothing was said, so where there is one the audio has to tell.
+    speaking = (name for name in wordless if not words or VOICE in classify_sounds(read_audio(data.source[name])))
+    if len(wordless) <= allowed or next(itertools.islice(speaking, allowed, None), None) is None:
         return {}
+    seconds = dict.fromkeys(wordless, 0.0)
     for utterance, (recording, start, _) in data.segment.items():
         if recording in seconds:
             seconds[recording] = max(seconds[recording], start + data.duration[utterance])
     return seconds
+
+
+def _sample(work: Work, node: Node, words: Mapping[str, list[Word]]) -> Iterator[str]:
+    """Random recordings of a node's training sides, enough to bring those with words to the node's `hours`."""
+    data, seconds = work.data("background"), defaultdict[str, float](float)
+    for side in training_sides(work, node):
+        if side.folder == data.path:
+            seconds[data.segment[side.utterance].recording] += data.duration[side.utterance]
+    left = node.settings["hours"] * 3600 - sum(seconds[name] for name in seconds if words.get(name))
+    for name in random.Random(0).sample(sorted(seconds), len(seconds)):
+        if left > 0 and name not in words:
+            left -= seconds[name]
+            yield name
 
 
 def _cost(work: Work, seconds: list[float]) -> str:
@@ -142,7 +170,8 @@ def _other_ways(work: Work) -> str:
             wordy.add(node.name)
     others = ",".join(node.name for node in work.systems() if node.name not in wordy)
     ways = ["run with --config conf/fast.toml, which needs no words"]
-    ways += [f"keep the subsystems that need none: --systems {others}"] * bool(others)
+    if others:
+        ways.append(f"keep the subsystems that need none: --systems {others}")
     ways += ["give the corpus its words (docs/words.md)"]
     if all(work.data(name).has("corpus.ctm") or work.data(name).has("text") for name in work.demand["words"]):
         ways += ["leave the recordings that lack words without them: --set words.max_without_words=1"]
@@ -152,11 +181,14 @@ def _other_ways(work: Work) -> str:
 def _make_words(work: Work, data: DataDir, artifact: Artifact) -> None:
     settings = WordSettings.of(work.config["words"])
     words, from_ctm = _corpus_words(data)
-    seconds = _to_recognise(data, words, settings)
+    seconds = _to_recognise(work, data, words, settings)
     counts = {
         "from the corpus's words.ctm": from_ctm,
         "from its text": len(words) - from_ctm,
-        "to recognise" if seconds else "left without (words.max_without_words)": len(data.source) - len(words),
+        "to recognise": len(seconds),
+        "left without, being silent, not needed or within words.max_without_words": (
+            len(data.source) - len(words) - len(seconds)
+        ),
     }
     origins = ", ".join(f"{count} {origin}" for origin, count in counts.items() if count)
     print(f"  words of the {len(data.source)} recordings in {data.name}: {origins}", flush=True)

@@ -5,12 +5,13 @@ from functools import cached_property
 from pathlib import Path
 
 from srefuse.engine.archives import Archive
-from srefuse.engine.artifacts import Artifact, damaged_unless
+from srefuse.engine.artifacts import Artifact
+from srefuse.engine.config import Stage
 from srefuse.engine.folder import Folder
 from srefuse.engine.plan import SOURCES, Node, side_information
 from srefuse.errors import InputError, unknown
 from srefuse.files.ctm import read_ctm
-from srefuse.files.datadir import DataDir
+from srefuse.files.datadir import DataDir, listed_files
 from srefuse.files.models import load_model
 from srefuse.stages.sides import AUGMENTED, CUTS, StoredSide, origin_of
 from srefuse.stages.user_files import external_files, is_external, user_files
@@ -25,6 +26,7 @@ STEP_OF_SECTION = {
     "clusters": "steps/cluster.py",
 }
 AUDIO_TABLES = ("reco2stamp", "reco2channel", "segments", "utt2augment")
+MADE_LIKE_BACKGROUND = ("cohort", CUTS, AUGMENTED)  # their sides stand beside the background's in training or cohorts
 LABEL_TABLES = ("utt2spk", "spk2gender", "utt2handset")
 
 
@@ -54,7 +56,7 @@ class Work(Folder):
         return list(dict.fromkeys(self.config["sets"]))
 
     def conditions(self, set_name: str) -> list[str]:
-        """Those of the set that the run has. `dev` keeps them all if it lacks a chosen one, to offer the nearest."""
+        """The set's conditions that the run has. `dev` keeps all if it lacks a chosen one, to offer the nearest."""
         chosen, own = self.config["conditions"], self.data(set_name).conditions
         known = {
             condition for name in ("dev", "eval") if self.has_set(name) for condition in self.data(name).conditions
@@ -72,6 +74,24 @@ class Work(Folder):
 
     def training_sets(self, node: Node) -> list[str]:
         return ["background", AUGMENTED] if node.augmented and self.has_set(AUGMENTED) else ["background"]
+
+    def training_share(self, node: Node) -> Path | None:
+        """The list of background sides that `train_on` names. Only a share that default.toml names may be absent."""
+        folder = self.data("background").path / "subsets"
+        if not node.train_on or (folder / node.train_on).is_file():
+            return folder / node.train_on if node.train_on else None
+        name, default = node.name, self.default_config[node.section]
+        while name not in default and (other := self.config[node.section][name].get("like")):
+            name = other
+        if default.get(name, {}).get("train_on") == node.train_on:
+            return None
+        shares = [path.name for path in listed_files(folder)]
+        fault = unknown("share", node.train_on, shares) if shares else f"the background has no share '{node.train_on}'"
+        raise InputError(f"[{node.section}.{node.name}] train_on: {fault}. A share is a list of sides in {folder}")
+
+    def nodes(self, section: str) -> list[Node]:
+        """The tables of a section that the run needs, each after those that it names."""
+        return [node for node in self.plan.values() if node.section == section]
 
     def cohort_sets(self, node: Node) -> list[str]:
         names = ["background", "cohort", CUTS] if node.settings["norm"] != "none" else []
@@ -94,7 +114,7 @@ class Work(Folder):
         return {name: sorted(names) for name, names in sets.items()}
 
     def side(self, set_name: str, utterance: str) -> StoredSide:
-        """With its labels only where the set is not one that is scored."""
+        """An utterance as kinds see it. It has labels only if its set is not one that is scored."""
         data = self.data(set_name)
         if set_name in ("dev", "eval"):
             return StoredSide(data.path, utterance)
@@ -105,33 +125,55 @@ class Work(Folder):
         def make(path: Path) -> Artifact:
             node = self.plan[name]
             inputs: list[Artifact | Path] = [self.model(other) for other in node.models]
-            if node.train_on:
-                inputs.append(self.data("background").path / "subsets" / node.train_on)
+            inputs += filter(None, [self.training_share(node)])
             for set_name in self.training_sets(node):
                 inputs += [self.data(set_name).path / table for table in LABEL_TABLES]
                 inputs += self.inputs([*node.streams, *node.training_streams], set_name)
             inputs += user_files(node)
-            step, code = STEP_OF_SECTION[node.section], [node.module, "stages.training", "stages.sides"]
-            return Artifact(self, path, node.stage, step, node.settings, code, inputs, damaged_unless(load_model))
+            step, code = STEP_OF_SECTION[node.section], [node.module, "stages.training"]
+            settings = node.settings | {"train_on": node.train_on, "augmented": node.augmented}
+            return Artifact(self, path, node.stage, step, settings, code, inputs, load_model)
 
         folder = f"systems/{name}/model" if self.plan[name].section == "systems" else f"models/{name}"
         return self.once(self.path / "exp" / f"{folder}.npz", make)
 
     def models_of(self, node: Node) -> dict[str, Artifact]:
-        """The models that it uses, its own among them."""
-        return {name: self.model(name) for name in node.models + [node.name] * node.trains}
+        """The models that a node uses, its own among them."""
+        return {name: self.model(name) for name in [*node.models, node.name] if self.plan[name].trains}
 
     def stream(self, name: str, set_name: str) -> Archive:
         def make(path: Path) -> Archive:
             node, data = self.plan[name], self.data(set_name)
-            inputs = [*self.models_of(node).values(), *self.inputs(node.streams, set_name), data.path / "utt2spk"]
-            inputs += external_files(node, set_name) if is_external(node) else user_files(node)
-            settings = [node.settings, self.compresses(node)]
-            code = [node.module, "stages.extraction", "stages.sides", "stages.user_files"]
-            step = STEP_OF_SECTION[node.section]
-            return Archive(self, path, node.stage, step, settings, code, inputs, keys=lambda: data.utterances)
+            inputs: list[Artifact | Path]
+            if self.is_cut_from_users(node, set_name):
+                inputs = [self.stream(name, "background"), data.path / "segments"]
+            else:
+                inputs = [*self.models_of(node).values(), *self.inputs(node.streams, set_name), data.path / "utt2spk"]
+                inputs += external_files(node, set_name) if is_external(node) else user_files(node)
+            settings, code = node.settings | {"compress": self.compresses(node)}, [node.module, "stages.extraction"]
+            archive = Archive(self, path, node.stage, STEP_OF_SECTION[node.section], settings, code, inputs)
+            archive.keys, archive.is_by_frame = lambda: data.utterances, node.section in ("features", "phones")
+            if set_name in MADE_LIKE_BACKGROUND and not (archive.is_foreign or self.is_cut_from_users(node, set_name)):
+                self._refuse_mixing(node, archive)
+            return archive
 
         return self.once(self.path / "data" / set_name / f"{name}.ark", make)
+
+    def is_cut_from_users(self, node: Node, set_name: str) -> bool:
+        """Whether the cuts' frames are to be taken from the user's own features of the background."""
+        return set_name == CUTS and node.section == "features" and self.stream(node.name, "background").is_foreign
+
+    def _refuse_mixing(self, node: Node, archive: Archive) -> None:
+        """The recipe's stream of a set that joins the background would pass for the same thing as the user's."""
+        if (yours := self.stream(node.name, "background")).is_foreign:
+            set_name, other_way = archive.path.parent.name, ""
+            if set_name == AUGMENTED:
+                tables = [f"{each.section}.{each.name}" for each in self.plan.values() if each.augmented]
+                other_way = " Or do without that set: " + " ".join(f"--set {name}.augmented=false" for name in tables)
+            raise InputError(
+                f"{yours.files()[0]} is your own file, and the run needs the same stream for the set '{set_name}' too. "
+                f"Put yours at {archive.path}, or remove the background's.{other_way}"
+            )
 
     def compresses(self, node: Node) -> bool:
         return self.config["compress"] and node.section == "features"
@@ -139,11 +181,20 @@ class Work(Folder):
     def words(self, set_name: str) -> Artifact:
         def make(path: Path) -> Artifact:
             inputs = [path.with_name(table) for table in ("corpus.ctm", "text", "utt2dur", *AUDIO_TABLES)]
-            settings, code = self.config["words"], ["stages.transcription"]
+            trainers = self.only_trainers_on_words(path.parent.name)
+            settings = self.config["words"] | {"hours": [node.settings["hours"] for node in trainers]}
+            inputs += filter(None, map(self.training_share, trainers))
             inputs += sorted(file for file in Path(settings["model"]).glob("*") if file.is_file())
-            return Artifact(self, path, 2, "steps/transcribe.py", settings, code, inputs, read_ctm)
+            step, code = "steps/transcribe.py", ["stages.transcription"]
+            return Artifact(self, path, Stage.PHONES, step, settings, code, inputs, read_ctm)
 
         return self.once(self.path / "data" / origin_of(set_name) / "words.ctm", make)
+
+    def only_trainers_on_words(self, set_name: str) -> list[Node]:
+        """The nodes that read the set's words, if each of them only trains on so many `hours`. Otherwise none."""
+        readers = [node for node in self.plan.values() if "words" in node.streams + node.training_streams]
+        is_sample_enough = all("words" not in node.streams and "hours" in node.settings for node in readers)
+        return readers if set_name == "background" and is_sample_enough else []
 
     def inputs(self, streams: Sequence[str], set_name: str) -> list[Artifact | Path]:
         """What stands for these streams of a set in a fingerprint."""
@@ -152,7 +203,8 @@ class Work(Folder):
         for name in streams:
             if name == "audio":
                 inputs += [folder / table for table in AUDIO_TABLES]
-                inputs += [folder.with_name("background") / "reco2stamp"] * (set_name in (CUTS, AUGMENTED))
+                if set_name in (CUTS, AUGMENTED):
+                    inputs.append(folder.with_name("background") / "reco2stamp")
             elif name == "words":
                 inputs += [self.words(set_name), folder / "segments", folder / "utt2augment"]
             else:

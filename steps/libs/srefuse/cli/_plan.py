@@ -1,0 +1,4 @@
+import argparse
+
+
+def show_plan(options: argparse.Namespace) -> None: ...
