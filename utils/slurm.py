@@ -8,6 +8,7 @@ The exit status is 0 only if every job's was. Ctrl-C and SIGTERM cancel the jobs
 """
 
 import argparse
+import os
 import re
 import shlex
 import signal
@@ -15,6 +16,7 @@ import subprocess
 import sys
 import time
 from pathlib import Path
+from typing import NamedTuple
 
 from srefuse.errors import InputError, run_program, unknown
 from srefuse.options import Parser, positive_integer
@@ -23,15 +25,33 @@ RANGE = re.compile(r"(\w+)=(\d+)(?::(\d+))?")
 OPERATOR = re.compile(r"\|\|?|&&|;|<|\d?>>?|\d?>&\d")  # such a word reaches the shell, as in Kaldi
 ENDED = re.compile(rb"# Ended \(code (\d+)\)")
 LONGEST_PAUSE = 10  # seconds between questions to the scheduler
-LOG_WAIT = 10  # seconds that a shared disk may take to show the end of a log
+LOG_WAIT = 75  # seconds for a log to show its end: NFS caches a folder's listing for up to a minute
+FAILED_LOG_WAIT = 5  # the same, once Slurm has said that a job failed, when only the message depends on the log
 SILENT_POLLS = 60  # that the scheduler may fail to answer in a row
 
 signals: list[int] = []  # that have arrived
 
 
+class JobArray(NamedTuple):
+    number: str
+    cluster: str  # empty for the local one
+
+    def ask(self, *command: str) -> subprocess.CompletedProcess[str]:
+        """Run squeue or scancel on the array's own cluster: another may have a job of the same number."""
+        on_cluster = [f"--clusters={self.cluster}"] if self.cluster else []
+        return call(command[0], *on_cluster, *command[1:])
+
+    def states(self, *options: str) -> tuple[list[str], subprocess.CompletedProcess[str]]:
+        """The state of each of its rows in the queue, and squeue's whole answer."""
+        result = self.ask("squeue", "--noheader", "--format=state=%T", f"--jobs={self.number}", *options)
+        return re.findall(r"state=(\w+)", result.stdout), result  # with --clusters there are heading lines too
+
+
 def parse_options() -> argparse.Namespace:
     parser = Parser(description=__doc__)
     parser.add_argument("--mem", help="for each job, such as 4G")
+    parser.add_argument("--num-threads", type=positive_integer, metavar="N", help="cores for each job")
+    parser.add_argument("--gpu", type=int, choices=range(65), default=0, metavar="N", help="GPUs for each job")
     parser.add_argument("--partition")
     parser.add_argument("--time", help="the limit for each job, such as 2:00:00")
     parser.add_argument("--max-jobs-run", type=positive_integer, metavar="N", help="at one time")
@@ -73,16 +93,21 @@ def call(*command: str, text: str = "") -> subprocess.CompletedProcess[str]:
         raise InputError(f"there is no {command[0]} here: run this on a machine that can submit to Slurm") from None
 
 
-def submit(options: argparse.Namespace) -> str:
+def submit(options: argparse.Namespace) -> JobArray:
     limit = f"%{options.max_jobs_run}" if options.max_jobs_run else ""
     output = str(Path.cwd()).replace("%", "%%") / Path(options.log.replace("%", "%%").replace(options.name, "%a"))
     arguments = [f"--array={options.jobs[0]}-{options.jobs[-1]}{limit}", f"--output={output}", "--export=ALL"]
     arguments += [f"--job-name={Path(options.log).name.partition('.')[0]}", "--parsable"]
     arguments += [f"--{key}={value}" for key in ("mem", "partition", "time") if (value := getattr(options, key))]
+    if options.num_threads:
+        arguments.append(f"--cpus-per-task={options.num_threads}")
+    if options.gpu:
+        arguments.append(f"--gres=gpu:{options.gpu}")
     result = call("sbatch", *arguments, *options.sbatch, text=job_script(options.command, options.name))
     if result.returncode:
         raise InputError(f"Slurm refused the jobs:\n{result.stderr.strip()}")
-    return result.stdout.split()[-1].partition(";")[0]
+    number, _, cluster = result.stdout.split()[-1].partition(";")
+    return JobArray(number, cluster)
 
 
 def sleep(seconds: float) -> bool:
@@ -93,12 +118,12 @@ def sleep(seconds: float) -> bool:
     return not signals
 
 
-def wait_for(job: str) -> None:
+def wait_for(array: JobArray) -> None:
     """Until the queue no longer lists the array. This needs no accounting database."""
     pause, failures = 0.2, 0
     while sleep(pause):
-        result = call("squeue", "--noheader", "--format=%i", f"--jobs={job}")
-        if "Invalid job id" in result.stderr or not (result.returncode or result.stdout.strip()):
+        states, result = array.states()
+        if "Invalid job id" in result.stderr or not (result.returncode or states):
             return
         failures = failures + 1 if result.returncode else 0
         if failures > SILENT_POLLS:
@@ -112,6 +137,16 @@ def exit_code(log: Path) -> int | None:
     return int(codes[-1]) if codes else None
 
 
+def wait_for_logs(array: JobArray, logs: list[Path]) -> None:
+    """Until each log shows its end, which a shared disk may do long after the job has left the queue."""
+    has_failed = any(state != "COMPLETED" for state in array.states("--states=all")[0])
+    for _ in range(FAILED_LOG_WAIT if has_failed else LOG_WAIT):
+        for folder in {log.parent for log in logs}:
+            os.scandir(folder).close()  # opening a folder makes NFS check it for changes
+        if None not in map(exit_code, logs) or not sleep(1):
+            return
+
+
 def main() -> int:
     options = parse_options()
     logs = [Path(options.log.replace(options.name, str(job))) for job in options.jobs]
@@ -120,14 +155,12 @@ def main() -> int:
         log.unlink(missing_ok=True)
     for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
         signal.signal(number, lambda number, _: signals.append(number))
-    job = submit(options)
+    array = submit(options)
     try:
-        wait_for(job)
+        wait_for(array)
     finally:
-        call("scancel", "--quiet", job)
-    for _ in range(LOG_WAIT):
-        if None not in map(exit_code, logs) or not sleep(1):
-            break
+        array.ask("scancel", "--quiet", array.number)
+    wait_for_logs(array, logs)
     if signals:
         return 130
     failed = {log: code for log in logs if (code := exit_code(log)) != 0}

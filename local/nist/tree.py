@@ -13,7 +13,7 @@ from srefuse.errors import InputError
 from srefuse.files.datadir import GENDERS
 
 AUDIO = (".sph", ".flac", ".wav")  # the discs' own format first, then what people convert it to
-TRANSCRIPT = re.compile(r"(?:([a-z0-9]+)(?:[._-].*)?\.(?:ctm|cmt)|(fe_03_\d{5})\.txt)(?:\.gz)?")
+TRANSCRIPT = re.compile(r"(?:((?:sw_|fe_03_)?[a-z0-9]+)(?:[._-].*)?\.(?:ctm|cmt)|(fe_03_\d{5})\.txt)(?:\.gz)?")
 
 
 class Tree:

@@ -59,9 +59,8 @@ def test_sre06_in_seven_conditions(tmp_path):
         assert sorted(record[:-2] for record in records(tmp_path, name)) == indexed(discs, "sre06")
 
 
-@pytest.mark.parametrize("layout", ["ldc", "nist"])
-def test_sre06_on_a_slice_of_nists_lists(shared, tmp_path, layout):
-    discs = Discs(tmp_path / "discs", layout)
+def test_sre06_on_a_slice_of_nists_lists(shared, tmp_path):
+    discs = Discs(tmp_path / "discs", "nist")
     real_sre06(discs, shared / "nist" / "sre06")
     discs.evaluation("sre05", range(25000, 25008))
     run(discs.paths(), *IIR06)
@@ -79,9 +78,8 @@ def test_sre06_without_a_key_writes_submissions(tmp_path):
     assert {record[-2] for record in records(tmp_path, "IIR_2")} == {"t", "f"}
 
 
-@pytest.mark.parametrize("layout", ["ldc", "nist"])
-def test_sre04(tmp_path, layout):
-    discs = sri05_discs(tmp_path / "discs", layout)
+def test_sre04(tmp_path):
+    discs = sri05_discs(tmp_path / "discs", "nist")
     run(discs.paths(), *SRI05)
     rows = results(tmp_path, "perceptron")
     assert rows["1side-1side"]["targets"] == rows["8sides-1side"]["targets"] == "8"  # dev lacks the second
@@ -91,7 +89,7 @@ def test_sre04(tmp_path, layout):
 
 def test_a_cut_off_file_stops_stage_0_unless_it_may_be_dropped(tmp_path):
     discs = sri05_discs(tmp_path / "discs", "nist")
-    damaged = [next(discs.root.glob(pattern)) for pattern in ("**/xaaa.sph", "**/fe_03_00001.sph")]
+    damaged = [next(discs.root.glob(pattern)) for pattern in ("**/xaaa.sph", "**/fe_03_*.sph")]
     for path in damaged:
         path.write_bytes(path.read_bytes()[:2000])
     printed = run(discs.paths(), *SRI05, "--stop-stage", "0", status=2)

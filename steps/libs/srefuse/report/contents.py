@@ -13,7 +13,7 @@ from srefuse.report.contributions import contributions_table
 from srefuse.report.measures import TUNING_HALF, WHOLE, measure, metrics_of
 from srefuse.report.page import Plot, Section, render
 from srefuse.report.paths import PAGE, RESULTS, SUMMARY
-from srefuse.report.published import published_tables
+from srefuse.report.published import beside_iir06, beside_sri05, published_tables
 from srefuse.report.results import Results, differences_table, figures, overview_table, results_tables, summary_text
 from srefuse.report.sides import silent_sides_table
 from srefuse.report.submissions import submissions
@@ -22,6 +22,7 @@ from srefuse.stages.work import Work
 
 Item: TypeAlias = str | Table | Plot  # of a section; text names a table
 FOR_PAPERS = ("results", "overview", "sri_", "iir_", "published_")  # tables that are also written as Markdown and LaTeX
+BESIDE_PUBLISHED = ("sri_beside_published", "iir_beside_published")  # these have rows only on SRE04 and SRE06
 
 
 def report_files(work: Work) -> dict[str, str]:
@@ -31,7 +32,9 @@ def report_files(work: Work) -> dict[str, str]:
     submitted, submissions_table = submissions(results)
     made = [*results_tables(results), overview_table(results), differences_table(results), submissions_table]
     made += [classes.table_1(results), classes.table_2(results), classes.significance_table(results)]
-    made += [classes.weights_table(results), timing.cpu_table(work, results.focus.set), timing.stage_table(work)]
+    cpu_times = timing.cpu_table(work, results.focus.set)
+    made += [classes.weights_table(results), cpu_times, timing.stage_table(work)]
+    made += [beside_sri05(results), beside_iir06(results, cpu_times)]
     tables = {table.name: table for table in [*made, silent_sides_table(work)]}
     cautions = notes.cautions(work, results.focus.set) + [notes.optimism_of_dev(work)] * (results.focus.set == "dev")
     remarks = [*notes.remarks(results, len(tables["no_speech"].rows)), *classes.cautions(results)]
@@ -74,7 +77,7 @@ def _sections(results: Results, tables: Mapping[str, Table]) -> list[Section]:
     adds: list[Item] = [*figures.contributions(tables["contributions"]), replace(tables["contributions"], note="")]
     by_class: list[Item] = [*figures.clusters(results), *figures.weights(results)]
     by_class += ["sri_table1", "sri_table2", "sri_significance"]
-    other_data = "These are the papers' figures, from other data. They cannot be compared with anything above."
+    other_data = "These are the papers' figures. Only a run on a paper's own data can be compared with them."
     sections = [
         section(
             "results", "Results", [figures.ranking(results), "overview", "results", "subsets", "submissions"], method
@@ -85,6 +88,7 @@ def _sections(results: Results, tables: Mapping[str, Table]) -> list[Section]:
         section("classes", "Class-dependent combination", by_class),
         section("time", "Time", [figures.stage_times(tables["stage_times"]), "iir_table2"]),
         section("data", "Data", ["no_speech"]),
+        section("beside", "This run beside the paper", BESIDE_PUBLISHED),
         section("published", "Published figures, from other data", published_tables(), other_data),
     ]
     return [entry for entry in sections if entry.items or entry.name == "data"]
@@ -152,7 +156,7 @@ def _summary(results: Results, tables: Mapping[str, Table], cautions: list[str],
     blocks = [summary_text(results, part) for part in sorted(parts, key=lambda part: part != WHOLE)]
     blocks[0] = "\n".join([*notes.as_lines(cautions), blocks[0]])  # the headline is that table's first row
     blocks.append(_legend(results))
-    for name in results.settings.printed:
+    for name in dict.fromkeys([*results.settings.printed, *BESIDE_PUBLISHED]):
         if name not in tables:
             raise unknown("table in report.printed", name, tables)
         if (table := tables[name]).rows:

@@ -1,6 +1,11 @@
-"""The two papers' own figures. They are from other data, and are never mixed with measured ones."""
+"""The two papers' own figures. They stand beside measured ones only in a run on the paper's own evaluation."""
 
+from srefuse.numerics.metrics import NIST_COSTS
+from srefuse.report.measures import WHOLE, metrics_of
+from srefuse.report.results import Place, Results
 from srefuse.report.tables import Table
+
+SRE04_CORE, SRE06_CORE = "1side-1side", "1conv4w-1conv4w"
 
 SRI_SUBSYSTEMS = [
     ("cepstral_gmm", 3.37, 8.01),
@@ -28,6 +33,13 @@ SRI_TABLE_2 = [
     ("FISHER2", "MLLR 4x4", 0.564, 2.94, 0.556, 2.64, 0.496, 2.86),
     ("EVAL04", "MLLR 2x2", 2.370, 5.27, 2.472, 5.20, 2.271, 4.99),
     ("EVAL04", "MLLR 4x4", 2.370, 5.27, 2.579, 5.55, 2.194, 5.13),
+]
+SRI_COMBINERS = [  # Table 2's rows for EVAL04, under their names in conf/sri2005.toml
+    ("perceptron", *SRI_TABLE_2[-2][2:4]),
+    ("class_dependent", *SRI_TABLE_2[-2][4:6]),
+    ("class_perceptron", *SRI_TABLE_2[-2][6:8]),
+    ("class_dependent_4x4", *SRI_TABLE_2[-1][4:6]),
+    ("class_perceptron_4x4", *SRI_TABLE_2[-1][6:8]),
 ]
 IIR_TABLE_2 = [
     ("gmm_mfcc", "24", 0.017, 0.017),
@@ -59,3 +71,36 @@ def published_tables() -> list[Table]:
             "On a 2.8 GHz Xeon of 2006. The paper reports no accuracy.",
         ),
     ]
+
+
+def beside_sri05(results: Results) -> Table:
+    """It has rows only for the core condition of SRE04, at NIST's costs."""
+    rows = []
+    if _is_nist_evaluation(results) and results.settings.costs == NIST_COSTS:
+        for trials in ("common", WHOLE):
+            systems = results.at.get(Place("eval", SRE04_CORE, trials), {})
+            for name, dcf100, eer in (row for row in SRI_SUBSYSTEMS + SRI_COMBINERS if row[0] in systems):
+                ours = metrics_of(systems[name])
+                # The paper's DCF is not normalised: always rejecting costs 0.1.
+                rows.append({"trials": trials, "system": name, "dcf100": 10 * ours.min_dcf, "published_dcf100": dcf100})
+                rows[-1] |= {"eer": ours.eer, "published_eer": eer}
+    note = "SRI05 reports the common condition. docs/nist.md lists where this run's data and systems differ from its."
+    return Table("sri_beside_published", "This run beside SRI05, on SRE04 1side-1side", rows, note, ("trials",))
+
+
+def beside_iir06(results: Results, cpu_times: Table) -> Table:
+    """It has rows only for the core condition of SRE06. `cpu_times` is this run's Table 2."""
+    ours = {row["system"]: row for row in cpu_times.rows if row["condition"] == SRE06_CORE}
+    rows = []
+    for name, hours, enrolment, test in IIR_TABLE_2 if _is_nist_evaluation(results) else ():
+        if name in ours:
+            rows.append({"system": name})
+            published = {"background_hours": hours and float(hours), "enrolment_xrt": enrolment, "test_xrt": test}
+            for key, value in published.items():
+                rows[-1] |= {key: ours[name][key], f"published_{key}": value}
+    note = "The paper's times are of a 2.8 GHz Xeon of 2006. It reports no accuracy."
+    return Table("iir_beside_published", "This run's CPU time beside IIR06's, on SRE06 1conv4w-1conv4w", rows, note)
+
+
+def _is_nist_evaluation(results: Results) -> bool:
+    return "eval" in results.work.scored_sets and results.work.data("eval").has("nist_ids")
