@@ -244,7 +244,7 @@ def main() -> None:
     parser.add_argument("--gaussians", type=positive_integer, default=128)
     parser.add_argument("--dimensions", type=positive_integer, default=150, help="of an i-vector")
     parser.add_argument("--lda", type=positive_integer, default=90, help="dimensions that LDA keeps")
-    parser.add_argument("--band", type=positive_integer, nargs=2, default=[200, 3500], metavar="HERTZ")
+    parser.add_argument("--band", type=positive_integer, nargs=2, default=[20, 3700], metavar="HERTZ")
     options = parser.parse()
     sets = {name: DataDir(options.data / name) for name in ("background", *SCORED_SETS)}
     if not all(data.has("utt2dur") for data in sets.values()):
