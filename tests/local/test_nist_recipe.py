@@ -12,7 +12,7 @@ from local.discs import Discs, iir06_discs, real_sre06, sri05_discs
 
 RECIPE = Path(__file__).resolve().parents[2]
 CHEAP = ["--systems", "svm_lpcc,gmm_mfcc", "--set", "defaults.ubm.components=8", "--set", "report.draws=20"]
-CHEAP += ["--set", "report.page=false"]
+CHEAP += ["--set", "report.page=false", "--set", "features.sounds.detect=false"]  # a buzz is not taken for a voice
 IIR06 = ["--corpus", "sre06", "--config", RECIPE / "conf" / "iir2006.toml"]
 SRI05 = ["--corpus", "sre04", "--set", 'combiners=["primary", "perceptron"]', "--set", "defaults.fusion.split_dev=true"]
 
