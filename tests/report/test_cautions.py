@@ -51,3 +51,15 @@ def test_unfamiliar_audio_is_counted_and_the_remedy_named(generated):
     write_table(generated.data / "adapt/utt2spk", {"u": "u"})
     (line,) = above_the_table(generated.report(*settings))
     assert "eval was adapted" in line and "cannot be trusted" not in line
+
+
+def test_a_file_of_the_users_is_named_for_as_long_as_it_is_used(generated):
+    assert above_the_table(generated.report(*ONE_LIST)) == []
+    path = generated.exp / "scores/snerf/eval/1side-1side"
+    path.write_text(
+        "".join(f"{line.rpartition(' ')[0]} {n % 7}.5\n" for n, line in enumerate(path.read_text().splitlines()))
+    )
+    (line,) = above_the_table(generated.report(*ONE_LIST))
+    assert "your own exp/scores/snerf/eval/1side-1side," in line
+    path.unlink()
+    assert above_the_table(generated.report(*ONE_LIST)) == []

@@ -78,7 +78,7 @@ def subset_files(work: Work, set_name: str, condition: str) -> list[Path]:
 
 @cache
 def protocol_files(work: Work, set_name: str, condition: str) -> list[Path]:
-    """What says which trials a list has, and whose they are."""
+    """The files that say which trials a list has, and whose they are."""
     folder, kind = work.data(set_name).path, work.data(set_name).enrolment_kind(condition)
     lists = [folder / "trials" / condition, folder / "enroll" / kind, folder / "utt2spk"]
     return lists + subset_files(work, set_name, condition)
@@ -88,6 +88,13 @@ def results_of_stage_9(work: Work, name: str, set_name: str, condition: str) -> 
     """A system's scores, and what calibrates them."""
     calibration = fuser_artifact if name in tables_of(work) else calibration_artifact
     return [score_artifact(work, name, set_name, condition), calibration(work, name, trained_on(work)[condition])]
+
+
+def users_files(work: Work) -> list[str]:
+    """The files that the scores rest on and that the recipe did not write, by their names in the work folder."""
+    places = [(name, *place) for name in system_names(work) for place in trial_lists(work)]
+    needed = {older for place in places for own in results_of_stage_9(work, *place) for older in (own, *own.ancestors)}
+    return sorted(artifact.name for artifact in needed if artifact.is_foreign)
 
 
 def measures_artifact(work: Work, name: str, set_name: str, condition: str) -> Artifact:
@@ -131,7 +138,7 @@ def measure(work: Work) -> None:
 
 
 def read_measures(work: Work, name: str, set_name: str, condition: str) -> dict[str, Measured]:
-    """{part of the list: its measures}. A part that lacks targets or non-targets has none."""
+    """A system's measures on each part of a list. A part that lacks targets or non-targets has none."""
     artifact = measures_artifact(work, name, set_name, condition)
     artifact.require()
     arrays = load_model(artifact.path)

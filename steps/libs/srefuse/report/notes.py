@@ -7,7 +7,7 @@ import math
 from collections.abc import Iterator, Sequence
 
 from srefuse.files.notes import cautions_among
-from srefuse.report.measures import TUNING_HALF, trial_lists
+from srefuse.report.measures import TUNING_HALF, trial_lists, users_files
 from srefuse.report.results import Place, Results
 from srefuse.report.sides import ADAPT, unfamiliar_sides
 from srefuse.report.submissions import possible_submissions, wanted_submissions
@@ -15,6 +15,7 @@ from srefuse.stages.fusers import tables_of, trained_on
 from srefuse.stages.work import Work
 
 FEW_SPEAKERS = 10
+LISTED_FILES = 3
 CHANCE_SHARE = 0.02  # of sides that look unfamiliar in a set that is like the training
 CLEAR_SHARE = 0.06  # above that by more than one or two odd speakers
 WORD_KIND = "srefuse.kinds.word_ngram"
@@ -28,6 +29,9 @@ def data_notes(work: Work) -> list[str]:
 def cautions(work: Work, set_name: str) -> list[str]:
     """Everything that changes how a set's figures should be read."""
     found = [*cautions_among(data_notes(work)), *unfamiliar_audio(work, set_name), *few_speakers(work, set_name)]
+    if own := users_files(work):
+        listed = ", ".join(own[:LISTED_FILES]) + f" and {len(own) - LISTED_FILES} more" * (len(own) > LISTED_FILES)
+        found.append(f"These figures rest on your own {listed}, so the configuration alone does not repeat them.")
     return list(dict.fromkeys(found))
 
 

@@ -4,7 +4,15 @@ import os
 from pathlib import Path
 
 from srefuse.engine.artifacts import Artifact
-from srefuse.report.measures import STAGE, STEP, protocol_files, results_of_stage_9, system_names, trial_lists
+from srefuse.report.measures import (
+    STAGE,
+    STEP,
+    protocol_files,
+    results_of_stage_9,
+    system_names,
+    trial_lists,
+    users_files,
+)
 from srefuse.report.paths import PAGE, RESULTS, SUMMARY
 from srefuse.report.sides import ADAPT, side_streams
 from srefuse.stages.fusers import tables_of, trained_on_artifact
@@ -47,7 +55,7 @@ def _output(work: Work, name: str, key: str) -> Artifact:
 
 
 def _fingerprint(work: Work) -> str:
-    """Of the whole report. It is an error if an earlier stage is out of date."""
+    """The fingerprint of the whole report. It is an error if an earlier stage is out of date."""
     inputs: list[Artifact | Path] = [Path(__file__).with_name("page.html"), work.path / "data" / "notes.txt"]
     inputs.append(work.path / "data" / ADAPT / "utt2spk")
     for node in work.systems():  # first, so that the error names the earliest stage
@@ -61,7 +69,7 @@ def _fingerprint(work: Work) -> str:
     for set_name in work.scored_sets:
         inputs += [work.data(set_name).path / table for table in ("nist_ids", "spk2gender")]
         inputs += [work.stream(stream, set_name) for stream in sorted(streams)]
-    settings = [work.config, [item.name for item in inputs]]
+    settings = [work.config, [item.name for item in inputs], users_files(work)]
     whole = Artifact(work, work.path / "exp" / RESULTS, STAGE, STEP, settings, ["report.contents"], inputs)
     whole.require_inputs()
     return whole.fingerprint()

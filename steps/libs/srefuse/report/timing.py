@@ -28,13 +28,7 @@ STAGES = {
 
 
 def with_ancestors(artifacts: Iterable[Artifact]) -> set[Artifact]:
-    found: set[Artifact] = set()
-    pending = list(artifacts)
-    while pending:
-        if (artifact := pending.pop()) not in found:
-            found.add(artifact)
-            pending += [item for item in artifact.inputs if isinstance(item, Artifact)]
-    return found
+    return {older for artifact in artifacts for older in (artifact, *artifact.ancestors)}
 
 
 def stage_table(work: Work) -> Table:
