@@ -209,11 +209,12 @@ def test_quality_moves_the_offset_only_within_bounds():
     assert usual - 1 > high > far == farther
 
 
-@pytest.mark.parametrize(("speakers", "is_used"), [(6, False), (60, True)])
-def test_quality_needs_enough_speakers(speakers, is_used):
-    train, quality = generate(0, speakers=speakers), np.random.default_rng(5).uniform(-1, 1, (6000, 1))
+@pytest.mark.parametrize("method", ["logistic", "class_logistic"])
+@pytest.mark.parametrize(("speakers", "trials", "is_used"), [(6, 6000, False), (60, 1000, False), (60, 6000, True)])
+def test_quality_needs_enough_speakers_and_targets(method, speakers, trials, is_used):
+    train, quality = generate(0, trials, speakers=speakers), np.random.default_rng(5).uniform(-1, 1, (trials, 1))
     shifted = train.scores + 2 * quality
-    fuser = combiner("logistic").fit(shifted, train.is_target, quality=quality, speakers=train.speakers)
+    fuser = combiner(method).fit(shifted, train.is_target, quality=quality, speakers=train.speakers)
     low, high = fuser.llr(TEST.scores[[0, 0]], quality=[-1, 1])
     assert (low != high) == is_used
 

@@ -19,6 +19,7 @@ class FusionTable(msgspec.Struct, frozen=True, kw_only=True):
     classes: str = ""  # a stream of posteriors
     test_classes: str = ""  # another for the test side, which otherwise has `classes` too
     quality: str = ""  # a stream of quality measures
+    vectors: list[str] = []  # streams of a few values a side, in which the combiner finds classes itself
     fallback: list[str] = []  # those of `systems` that score unfamiliar audio
     hard: bool
     split_dev: bool
@@ -32,6 +33,7 @@ class FusionTable(msgspec.Struct, frozen=True, kw_only=True):
             test_classes=self.test_classes,
             hard=self.hard,
             quality=self.quality,
+            vectors=tuple(self.vectors),
             familiarity=FAMILIARITY if self.fallback else "",
         )
 
@@ -60,7 +62,7 @@ def _parse(config: Config, written: Config) -> FusionTable:
     for key in written.keys() - own - set(method.__struct_fields__):
         raise unknown("setting", key, [*own, *method.__struct_fields__])
     fields = {key: value for key, value in written.items() if key in own}
-    for key in ("systems", "fallback"):
+    for key in ("systems", "vectors", "fallback"):
         if isinstance(fields.get(key), str):
             fields[key] = split_names(fields[key])
     settings = method().set_params(**{key: value for key, value in written.items() if key not in own}).get_params()
@@ -69,9 +71,11 @@ def _parse(config: Config, written: Config) -> FusionTable:
 
     for system in {*table.systems, *table.fallback} - config["systems"].keys():
         raise unknown("subsystem", system, config["systems"])
-    if (table.classes and not method.uses_classes) or (table.quality and not method.uses_quality):
-        raise InputError(f"the method {table.method} has no use for {', '.join(table.streams)}")
-    if not table.classes and (table.test_classes or (method.uses_classes and not table.quality)):
+    uses = [(table.classes, method.uses_classes), (table.quality, method.uses_quality)]
+    uses += [(stream, method.uses_vectors) for stream in table.vectors]
+    if unused := [stream for stream, is_used in uses if stream and not is_used]:
+        raise InputError(f"the method {table.method} has no use for {', '.join(unused)}")
+    if not table.classes and (table.test_classes or (method.uses_classes and not method.uses_vectors)):
         raise InputError('it needs classes = "NAME", a stream of posteriors such as a [clusters] table')
     if table.systems and (outside := sorted(set(table.fallback) - set(table.systems))):
         raise InputError(f"the fallback's {', '.join(outside)} must be among its systems too")

@@ -14,7 +14,7 @@ from srefuse.fusion.base import Combiner
 from srefuse.fusion.calibration import Calibration
 from srefuse.fusion.fallback import Fallback
 
-FUSER_VERSION = 2  # version 1 is the same without a fallback
+FUSER_VERSION = 2  # version 1 is the same without a fallback or vectors
 
 
 def methods() -> list[str]:
@@ -45,6 +45,7 @@ def save_fuser(path: Path | str, fuser: Combiner, **notes: Any) -> None:
     arrays = {
         **{f"model.{name}": array for name, array in fuser.model_.items()},
         **{f"scaling.{name}": array for name, array in fuser.scaling_.items()},
+        **{f"reduction.{name}": array for name, array in fuser.reduction_.items()},
         "calibration": np.array(fuser.calibration_),
     }
     if fuser.fallback_:
@@ -62,9 +63,9 @@ def load_fuser(path: Path | str) -> Combiner:
         raise InputError(f"{path} has combiner format {header['fuser_version']}: upgrade srefuse to open it")
     try:
         fuser = combiner(header["method"], **header["settings"])
-        fuser.model_, fuser.scaling_, fallback = (
+        fuser.model_, fuser.scaling_, fuser.reduction_, fallback = (
             {name.removeprefix(prefix): array for name, array in arrays.items() if name.startswith(prefix)}
-            for prefix in ("model.", "scaling.", "fallback.")
+            for prefix in ("model.", "scaling.", "reduction.", "fallback.")
         )
         fuser.calibration_ = Calibration(*arrays["calibration"].tolist())
         fuser.fallback_ = Fallback(**fallback) if fuser.fallback else None

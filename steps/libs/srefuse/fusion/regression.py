@@ -50,12 +50,11 @@ class Regression(NamedTuple):
         is_bounded = np.arange(inputs + 1) < nonnegative
         return minimise(loss, self.design, self.is_target, self.weights, ridge, start, 0, is_bounded, self.tolerance)
 
-    def fit_near(self, centre: Vector, penalty: float, start: Vector) -> Vector:
-        """Every coefficient is drawn towards `centre`."""
-        ridge = np.full(len(centre), penalty / self.evidence)
-        return minimise(
-            logistic_loss, self.design, self.is_target, self.weights, ridge, start, centre, tolerance=self.tolerance
-        )
+    def fit_near(self, centre: Vector | float, penalties: Vector, start: Vector, nonnegative: int = 0) -> Vector:
+        """Each coefficient is drawn towards `centre` by its own penalty."""
+        ridge, is_bounded = penalties / self.evidence, np.arange(len(start)) < nonnegative
+        trials = self.design, self.is_target, self.weights
+        return minimise(logistic_loss, *trials, ridge, start, centre, is_bounded, self.tolerance)
 
     def recalibrated(self, coefficients: Vector) -> Vector:
         """The same direction, with the scale and offset that a strong penalty took from it."""

@@ -9,7 +9,7 @@ import msgspec
 import numpy as np
 
 from srefuse.arrays import Matrix
-from srefuse.fusion.classes import trial_classes, trial_quality
+from srefuse.fusion.classes import trial_classes, trial_quality, trial_vectors
 
 
 class SideInformation(msgspec.Struct, frozen=True, kw_only=True):
@@ -19,15 +19,16 @@ class SideInformation(msgspec.Struct, frozen=True, kw_only=True):
     test_classes: str = ""  # other posteriors for the test side, which otherwise has `classes` too
     hard: bool = False  # give each side to its likeliest cluster alone
     quality: str = ""  # quality measures
+    vectors: tuple[str, ...] = ()  # raw vectors, in which the combiner finds classes itself
     familiarity: str = ""  # its first value is 1 for audio like the training's, and falls to 0 for unlike audio
 
     @property
     def model_streams(self) -> list[str]:
-        return _distinct(self.classes, self.quality, self.familiarity)
+        return _distinct(self.classes, self.quality, *self.vectors, self.familiarity)
 
     @property
     def test_streams(self) -> list[str]:
-        return _distinct(self.test_classes or self.classes, self.quality, self.familiarity)
+        return _distinct(self.test_classes or self.classes, self.quality, *self.vectors, self.familiarity)
 
     @property
     def streams(self) -> list[str]:
@@ -48,6 +49,8 @@ class SideInformation(msgspec.Struct, frozen=True, kw_only=True):
             arguments["classes"] = trial_classes(models[self.classes], tested, self.hard)
         if self.quality:
             arguments["quality"] = trial_quality(models[self.quality], tests[self.quality])
+        if self.vectors:
+            arguments["vectors"] = trial_vectors(*([sides[name] for name in self.vectors] for sides in (models, tests)))
         if self.familiarity:
             least = np.minimum(models[self.familiarity][:, 0], tests[self.familiarity][:, 0])
             arguments["familiarity"] = np.nan_to_num(least)

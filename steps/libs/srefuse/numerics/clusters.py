@@ -6,7 +6,6 @@ import numpy as np
 
 from srefuse.arrays import Matrix, Vector
 
-STARTS = 10
 MAX_ITERATIONS = 300
 TOLERANCE = 1e-6  # on the mean log-likelihood
 VARIANCE_FLOOR = 1e-4  # as a share of the points' own variance
@@ -34,12 +33,12 @@ def maximise(points: Matrix, posteriors: Matrix, floor: Vector | float = 0.0) ->
     return Mixture(counts / counts.sum(), means, np.maximum(variances, floor))
 
 
-def train_mixture(points: Matrix, clusters: int) -> Mixture:
+def train_mixture(points: Matrix, clusters: int, starts: int = 10) -> Mixture:
     """The likeliest of several runs of EM, its clusters in order along the first dimension."""
     points, random = np.asarray(points, np.float64), np.random.default_rng(0)
     floor = VARIANCE_FLOOR * points.var(axis=0) + 1e-30
     runs = []
-    for _ in range(STARTS):
+    for _ in range(starts):
         means = points[random.choice(len(points), clusters, replace=len(points) < clusters)]
         mixture = Mixture(np.full(clusters, 1 / clusters), means, points.var(axis=0) / clusters + floor)
         likelihood = -np.inf

@@ -9,8 +9,9 @@ import numpy as np
 from srefuse.arrays import Matrix
 from srefuse.engine.fusion_tables import FusionTable
 from srefuse.fusion.base import LinearCombiner
+from srefuse.fusion.classes import class_names
+from srefuse.fusion.combiners.class_logistic import stored_clustering
 from srefuse.numerics.bootstrap import compare_errors
-from srefuse.numerics.metrics import Costs
 from srefuse.report.measures import Measured
 from srefuse.report.published import TABLE_1_KEYS, TABLE_2_PARTS
 from srefuse.report.results import Place, Results, differences
@@ -27,9 +28,8 @@ def class_weights(work: Work, name: str, condition: str) -> tuple[list[str], lis
     """The classes as (model's cluster, test's cluster), the subsystems, and the weights. The last class is `all`."""
     fuser, table = fuser_of(work, name, condition), tables_of(work)[name]
     assert isinstance(fuser, LinearCombiner)
-    models = _cluster_count(work, table.classes)
-    pairs = product(range(1, models + 1), range(1, len(fuser.class_weights_) // models + 1))
-    classes = [*(f"({model},{test})" for model, test in pairs), "all"]
+    is_given = table.classes and not stored_clustering(fuser.model_)
+    classes = [*class_names(len(fuser.class_weights_), _cluster_count(work, table.classes) if is_given else 0), "all"]
     return classes, fuser.systems_, np.vstack([fuser.class_weights_, fuser.shared_weights_])
 
 
@@ -82,7 +82,7 @@ def table_2(results: Results) -> Table:
             row: Row = {**place._asdict(), "classes": scheme}
             for part in (part for part in TABLE_2_PARTS if part in columns):
                 eer, min_dcf = columns[part].values[:2].tolist()
-                row |= {f"{part}_dcf100": 100 * _trivial_cost(results.settings.costs) * min_dcf, f"{part}_eer": eer}
+                row |= {f"{part}_dcf100": 100 * results.settings.costs.trivial_cost * min_dcf, f"{part}_eer": eer}
             rows.append(row)
     note = "100*DCF is the minimum cost, not normalised, as in the paper. The average is of the other two combiners."
     return Table("sri_table2", "SRI05's Table 2: each choice of classes", rows, note, Place._fields)
@@ -92,7 +92,7 @@ def significance_table(results: Results) -> Table:
     baseline, rows = _perceptron(results.work), []
     for place, systems in results.at.items():
         for name, table in tables_of(results.work).items():
-            if table.classes and name in systems and baseline in systems:
+            if (table.classes or table.vectors) and name in systems and baseline in systems:
                 tests = _tests(systems[name], systems[baseline])
                 rows += [{"combiner": name, **place._asdict(), **row} for row in tests]
     note = (
@@ -141,7 +141,3 @@ def _perceptron(work: Work) -> str:
 
 def _scheme(table: FusionTable) -> str:
     return f"{table.classes} x {table.test_classes or table.classes}" + ", hard" * table.hard
-
-
-def _trivial_cost(costs: Costs) -> float:
-    return min(costs.miss * costs.target_prior, costs.false_alarm * (1 - costs.target_prior))

@@ -61,10 +61,10 @@ class TrialList:
         scores = np.array([self.subsystem(name) for name in table.systems]).T
         return {"scores": scores, **wanted.of_trials(models, tests)}
 
-    def sides(self, stream: str, are_posteriors: bool = True) -> tuple[Matrix, Matrix]:
+    def sides(self, stream: str, as_posteriors: bool = True) -> tuple[Matrix, Matrix]:
         """A stream's (trials, values) for the models and for the tests; NaN where a side gave no evidence."""
         trials = trials_of(self.work, self.set_name, self.condition)
-        matrix, row = _side_rows(self.work, self.set_name, stream, are_posteriors)
+        matrix, row = _side_rows(self.work, self.set_name, stream, as_posteriors)
         models = np.array([model_mean(matrix[[row[side] for side in sides]]) for sides in self._enrolments])
         return models[trials.models], matrix[[row[test] for test in trials.test_names]][trials.tests]
 
@@ -89,11 +89,11 @@ class TrialList:
 
 
 @cache
-def _side_rows(work: Work, set_name: str, stream: str, are_posteriors: bool) -> tuple[Matrix, dict[str, int]]:
+def _side_rows(work: Work, set_name: str, stream: str, as_posteriors: bool) -> tuple[Matrix, dict[str, int]]:
     archive = work.stream(stream, set_name)
     archive.require()
     vectors = {name: read_entry(entry) for name, entry in scp_entries(archive.scp).items()}
     try:
-        return side_matrix(vectors, are_posteriors), {name: row for row, name in enumerate(vectors)}
+        return side_matrix(vectors, as_posteriors), {name: row for row, name in enumerate(vectors)}
     except InputError as error:
         raise InputError(f"{archive.scp}: {error}") from error

@@ -1,74 +1,134 @@
-"""Soft classes under the logistic loss, each drawn towards the shared combiner."""
+"""Logistic fusion whose weights and offset follow what sort of recording each side is."""
 
-from collections.abc import Iterator, Sequence
+from typing import Annotated, Any
 
+import msgspec
 import numpy as np
 
-from srefuse.arrays import Mask, Matrix, Model, Vector
+from srefuse.arrays import Mask, Matrix, Model
 from srefuse.fusion.base import Inputs
-from srefuse.fusion.combiners.logistic import Logistic, Penalties
+from srefuse.fusion.class_search import ClassFits, Clustering, clusterings
+from srefuse.fusion.combiners.logistic import Logistic, Penalties, has_few_speakers, supports_quality
 from srefuse.fusion.regression import Regression, log_odds
-from srefuse.fusion.selection import Fold, make_folds, simplest_good_choice
+from srefuse.fusion.selection import make_folds, simplest_good_choice
+from srefuse.fusion.smooth import Fit, SmoothDesign, smooth_terms
+from srefuse.fusion.views import View, distinct_sides, nuisance_view, principal_view
+from srefuse.numerics.clusters import Mixture
+from srefuse.numerics.linear import thin
 
-NEGLIGIBLE = 1e-3  # a trial with less of its posterior in a class is left out of that class's training
+MAX_TRIALS = 60_000  # past this, the hard trials and a sample of the easy ones train
+TINY = 1e-30
+
+ClusterCount = Annotated[int, msgspec.Meta(ge=2, le=16)]
 
 
 class ClassLogistic(Logistic, kw_only=True):
-    """Adds quality measures, then classes, to the shared combiner, each only if held-out speakers show a clear gain.
+    """Trains in four steps, and held-out speakers make every choice:
 
-    The model's `shrinkage` is the chosen one, or infinity where every class took the shared combiner.
+    1. The class-independent combiner, `shared`: that of `logistic`.
+    2. The classes: those given, or the best clustering of a stream of vectors.
+    3. An offset for each class, and an offset and a scale that vary smoothly with the vectors: `by_term`.
+    4. Each class's own weights, drawn towards the others' by `shrinkage`, which is infinite unless they clearly help.
+
+    A trial of unknown class, or with an unknown vector, takes `shared`.
     """
 
-    shrinkages: Penalties = (300.0, 30.0, 3.0, 0.3)  # on a class's squared distance from the shared combiner
+    shrinkages: Penalties = (300.0, 30.0, 3.0, 0.3)  # on a class's squared distance from the shared weights
+    clusters: Annotated[tuple[ClusterCount, ...], msgspec.Meta(min_length=1)] = (2, 3, 4)  # to choose from
 
     uses_classes = True
+    uses_vectors = True
 
     def train(self, inputs: Inputs, is_target: Mask) -> Model:
-        systems, measures = inputs.scores.shape[1], inputs.quality.shape[1]
-        whole = Regression.of(inputs.scores, is_target, self.prior)
-        penalty, shared = self.regularised(whole, inputs)
+        model, systems = super().train(inputs, is_target), inputs.scores.shape[1]
+        views, options = self._candidates(inputs, is_target)
+        if not options:
+            return model | {"by_class": model["shared"][None], "shrinkage": np.array(np.inf)}
 
-        def folds_of(regression: Regression, start: Vector) -> list[tuple[Fold, Vector]]:
-            folds = make_folds(regression, start, inputs.speakers, self.folds, self.repeats)
-            return [(fold, self.solve(fold.training, penalty, systems, start)) for fold in folds]
+        to_prior_odds = np.eye(len(model["shared"]))[-1] * log_odds(self.prior)
+        shared, penalty = model["shared"] + to_prior_odds, float(model["penalty"])
+        quality = inputs.quality * supports_quality(is_target, inputs.speakers)
+        whole = Regression.of(np.column_stack([inputs.scores, quality]), is_target, self.prior)
+        rows, copies = thin(whole.weights * whole.errors(shared), MAX_TRIALS)
+        whole, inputs = whole.take(rows, whole.weights[rows] * copies), inputs.take(rows)
+        folds = list(make_folds(whole, shared, inputs.speakers, self.folds, self.repeats))
+        bases = [shared, *(self.solve(fold.training, penalty, systems, shared) for fold in folds)]
+        fit, *fold_fits = (Fit(base, np.zeros(1), np.empty((0, len(base))), whole.design @ base) for base in bases)
 
-        folds = folds_of(whole, shared)
-        if measures:
-            wider = Regression.of(np.column_stack([inputs.scores, inputs.quality]), is_target, self.prior)
-            start = np.insert(shared, systems, np.zeros(measures))
-            wider_folds = folds_of(wider, start)
-            pairs = zip(folds, wider_folds, strict=True)
-            losses = [[fold.held_out.loss(fold.held_out.design @ fit) for fold, fit in pair] for pair in pairs]
-            if simplest_good_choice(losses, self.folds):
-                whole, shared, folds = wider, self.solve(wider, penalty, systems, start), wider_folds
+        search = ClassFits(inputs.scores, self.nonnegative)
+        candidates = [option.classes(inputs.vectors) if option else inputs.classes for option in options]
+        chosen = search.best(folds[: self.folds], fold_fits[: self.folds], candidates)
+        if clustering := options[chosen]:
+            model |= _stored("class_view", clustering.view) | _stored("clusters", clustering.mixture)
+
+        terms = smooth_terms(views, inputs.vectors)
+        classes = candidates[chosen] * ~np.isnan(terms).any(axis=1, keepdims=True)
+        mass = whole.weights[:, None] * classes
+        mean_terms = mass.sum(axis=1) @ np.nan_to_num(terms) / max(mass.sum(), TINY)
+        terms = np.where(classes.any(axis=1, keepdims=True), terms - mean_terms, 0)
+        if views and len(folds) > 1:
+            design = SmoothDesign(whole, shared, systems, classes, terms, penalty)
+            fit, *fold_fits = design.average(views, folds, self.folds, self.nonnegative)
 
         shrinkages = [np.inf, *sorted(self.shrinkages, reverse=True)]
-        losses = [_held_out_losses(fold, fit, inputs.classes, shrinkages) for fold, fit in folds]
-        shrinkage = shrinkages[simplest_good_choice(losses, self.folds)] if inputs.classes.shape[1] > 1 else np.inf
-        rows = np.vstack([shared, *_class_fits(whole, shared, inputs.classes, [shrinkage])])
-        rows[:, -1] -= log_odds(self.prior)
-        unused = np.zeros((systems + measures + 1 - len(shared), 1))
-        rows = np.insert(rows, systems, unused, axis=1)
-        return {"shared": rows[0], "by_class": rows[1:], "penalty": np.array(penalty), "shrinkage": np.array(shrinkage)}
+        losses = [search.losses(*pair, classes, shrinkages) for pair in zip(folds, fold_fits, strict=True)]
+        shrinkage = shrinkages[simplest_good_choice(losses, self.folds)]
+        changes = search.changes(whole, np.arange(len(rows)), fit, classes, [shrinkage])[:, 0]
+        by_class = np.tile(fit.base - to_prior_odds, (len(changes), 1))
+        by_class[:, :systems] += changes[:, :-1]
+        by_class[:, -1] += changes[:, -1] + fit.class_offsets
+        model |= {"by_class": by_class, "shrinkage": np.array(shrinkage)}
+        if fit.by_term.any():
+            terms_by_class = mass.T @ terms / np.maximum(mass.sum(axis=0), TINY)[:, None]
+            model |= {"by_term": fit.by_term, "mean_terms": mean_terms}
+            model["class_means"] = by_class + terms_by_class @ fit.by_term
+            for number, view in enumerate(views):
+                model |= _stored(f"view{number}", view)
+        return model
+
+    def _candidates(self, inputs: Inputs, is_target: Mask) -> tuple[list[View], list[Clustering | None]]:
+        """The streams' nuisance views, and the clusterings to choose from. None stands for the given classes."""
+        views: list[View] = []
+        options: list[Clustering | None] = [None] if inputs.classes.shape[1] > 1 else []
+        for stream in range(0 if has_few_speakers(inputs.speakers) else inputs.vectors.shape[1]):
+            sides = distinct_sides(inputs.vectors, stream)
+            if view := nuisance_view(stream, sides, inputs.vectors, is_target):
+                views.append(view)
+                options += clusterings(view, sides, self.clusters)
+            if view := principal_view(stream, sides):  # it can find classes of speakers, as SRI05's were
+                options += clusterings(view, sides, [min(self.clusters)])
+        return views, options
+
+    def trial_classes(self, model: Model, inputs: Inputs) -> Matrix:
+        clustering = stored_clustering(model)
+        classes = clustering.classes(inputs.vectors) if clustering else inputs.classes
+        streams = [int(view.stream) for view in _stored_views(model)]
+        return classes * ~np.isnan(inputs.vectors[:, streams].sum(axis=(1, 2, 3)))[:, None]
+
+    def mixture(self, model: Model, inputs: Inputs) -> tuple[Matrix, Matrix]:
+        rows, shares = super().mixture(model, inputs)
+        if "by_term" not in model:
+            return rows, shares
+        terms = smooth_terms(_stored_views(model), inputs.vectors) - model["mean_terms"]
+        has_class = shares[:, :-1].any(axis=1, keepdims=True)
+        return np.vstack([rows, model["by_term"]]), np.column_stack([shares, np.where(has_class, terms, 0)])
 
 
-def _class_fits(
-    regression: Regression, shared: Vector, classes: Matrix, shrinkages: Sequence[float]
-) -> Iterator[Matrix]:
-    """For each class, its (shrinkages, coefficients)."""
-    for posterior in classes.T:
-        rows = np.flatnonzero(posterior > NEGLIGIBLE)
-        part = regression.take(rows, regression.weights[rows] * posterior[rows])
-        fits = [shared]
-        for shrinkage in shrinkages:
-            fits.append(part.fit_near(shared, shrinkage, start=fits[-1]) if shrinkage < np.inf else shared)
-        yield np.array(fits[1:])
+def stored_clustering(model: Model) -> Clustering | None:
+    """The clustering that training found; None if the classes are those that the caller gives."""
+    if "clusters.means" not in model:
+        return None
+    return Clustering(_restored(model, "class_view", View), _restored(model, "clusters", Mixture))
 
 
-def _held_out_losses(fold: Fold, shared: Vector, classes: Matrix, shrinkages: Sequence[float]) -> list[float]:
-    design = fold.held_out.design
-    outputs = np.tile(design @ shared, (len(shrinkages), 1))
-    fits = _class_fits(fold.training, shared, classes[fold.training_rows], shrinkages)
-    for posterior, coefficients in zip(classes[fold.held_out_rows].T, fits, strict=True):
-        outputs += posterior * ((coefficients - shared) @ design.T)
-    return [fold.held_out.loss(row) for row in outputs]
+def _stored(prefix: str, fields: View | Mixture) -> Model:
+    return {f"{prefix}.{name}": np.array(value) for name, value in fields._asdict().items()}
+
+
+def _restored(model: Model, prefix: str, kind: Any) -> Any:
+    return kind(*(model[f"{prefix}.{name}"] for name in kind._fields))
+
+
+def _stored_views(model: Model) -> list[View]:
+    count = sum(name.startswith("view") and name.endswith(".axes") for name in model)
+    return [_restored(model, f"view{number}", View) for number in range(count)]

@@ -5,13 +5,22 @@ from typing import Annotated
 import msgspec
 import numpy as np
 
-from srefuse.arrays import Mask, Model, Vector
+from srefuse.arrays import Mask, Matrix, Model, Vector
 from srefuse.fusion.base import Inputs, LinearCombiner, Penalty
 from srefuse.fusion.regression import WEAK_PENALTY, Regression, log_odds
 from srefuse.fusion.selection import make_folds
 
 Penalties = Annotated[tuple[Penalty, ...], msgspec.Meta(min_length=1)]
-MIN_QUALITY_SPEAKERS = 20  # among fewer, a measure tells which of them is speaking, and that does not carry over
+MIN_SPEAKERS = 20  # among fewer, a measure or a vector tells which of them is speaking, and that does not carry over
+MIN_QUALITY_TARGETS = 200  # the offset has three weights a measure, and fewer trials than this fit them to noise
+
+
+def has_few_speakers(speakers: Matrix | None) -> bool:
+    return speakers is not None and len(np.unique(speakers)) < MIN_SPEAKERS
+
+
+def supports_quality(is_target: Mask, speakers: Matrix | None) -> bool:
+    return int(is_target.sum()) >= MIN_QUALITY_TARGETS and not has_few_speakers(speakers)
 
 
 class Logistic(LinearCombiner, kw_only=True):
@@ -29,8 +38,7 @@ class Logistic(LinearCombiner, kw_only=True):
     gives_llr = True
 
     def train(self, inputs: Inputs, is_target: Mask) -> Model:
-        has_few_speakers = inputs.speakers is not None and len(np.unique(inputs.speakers)) < MIN_QUALITY_SPEAKERS
-        quality = inputs.quality[:, :0] if has_few_speakers else inputs.quality
+        quality = inputs.quality if supports_quality(is_target, inputs.speakers) else inputs.quality[:, :0]
         whole = Regression.of(np.column_stack([inputs.scores, quality]), is_target, self.prior)
         penalty, shared = self.regularised(whole, inputs)
         shared[-1] -= log_odds(self.prior)

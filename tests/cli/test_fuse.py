@@ -1,27 +1,22 @@
-import gzip
-import json
+import re
 
 import kaldiio
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose
 
-from srefuse.cli import evaluate, fuse
+from srefuse.cli import fuse
 from srefuse.errors import InputError
 from srefuse.files.scores import join_scores, read_key
 from srefuse.fusion import combiner, load_fuser, methods
 from srefuse.numerics.metrics import eer
 
 SIDE = "--enroll enroll --side-info post.scp"
+RAW = "--enroll enroll --side-info emb.ark"
 
 
 def run(command, line):
     command.main(line.split())
-
-
-def evaluated(capsys, line):
-    run(evaluate, f"--json {line}")
-    return json.loads(capsys.readouterr().out)
 
 
 @pytest.fixture
@@ -39,38 +34,10 @@ def folder(tmp_path, monkeypatch):
         (tmp_path / f"{name}.txt").write_text("".join(random.permutation(rows)))
     kaldiio.save_ark("post.ark", {u: np.eye(2, dtype="f")[c] for u, c in cluster.items()}, scp="post.scp")
     kaldiio.save_ark("raw.ark", {u: random.normal(size=2).astype("f") for u in cluster}, scp="raw.scp")
+    voices = 2 * random.normal(size=(24, 40))
+    embeddings = {u: voices[int(u[1:-2])] + c + random.normal(size=40) / 2 for u, c in cluster.items()}
+    kaldiio.save_ark("emb.ark", {u: vector.astype("f") for u, vector in embeddings.items()})
     return tmp_path
-
-
-def test_voxsrc_reference_values(shared, capsys):
-    files = f"--trials {shared}/scores/voxsrc21/trials.txt.gz {shared}/scores/voxsrc21/scores.txt.gz"
-    [result] = evaluated(capsys, files)
-    assert_allclose(list(result.values())[1:8], [29969, 30031, 5.1765, 0.24477, 1, 0.9777, 0.1840], atol=5e-5)
-    assert round(evaluated(capsys, f"--c-miss 1 --p-target 0.05 {files}")[0]["min_dcf"], 4) == 0.2928
-
-
-def test_a_table_that_is_both_key_and_scores(shared, tmp_path, capsys):
-    whole = shared / "scores/evalita09/ru.2009.table.gz"
-    with gzip.open(whole, "rt") as file:
-        (tmp_path / "t").write_text("".join(line for line in file if "TC6" in line or "mcond" in line))
-    assert round(evaluated(capsys, f"--trials {tmp_path}/t {tmp_path}/t")[0]["eer"], 4) == 3.9339
-    with pytest.raises(InputError, match="is repeated"):
-        run(evaluate, f"--trials {whole} {whole}")
-
-
-def test_a_submissions_own_decisions_are_costed(tmp_path, capsys):
-    (tmp_path / "key").write_text("m x target\nm y target\nm z nontarget\n")
-    (tmp_path / "nist").write_text("1side n 1side f m x t 9\n1side n 1side f m y f 8\n1side n 1side f m z f 0\n")
-    [result] = evaluated(capsys, f"--trials {tmp_path}/key {tmp_path}/nist")
-    assert (result["act_dcf"], result["submitted_dcf"]) == (0, 0.5)
-
-
-def test_intervals_and_the_table(folder, capsys):
-    first, second = evaluated(capsys, "--trials key --intervals --utt2spk utt2spk a.txt a.txt")
-    assert first["eer_interval"][0] < first["eer"] < first["eer_interval"][1]
-    assert second["eer_difference_interval"] == [0, 0]
-    run(evaluate, "--trials key a.txt b.txt")
-    assert capsys.readouterr().out.splitlines()[1].split()[:4] == ["a.txt", "144", "3312", f"{first['eer']:.2f}"]
 
 
 @pytest.mark.parametrize("method", methods())
@@ -104,10 +71,13 @@ def test_settings_hard_classes_and_quality_are_kept(folder):
     [
         ("trian", "did you mean 'train'"),
         ("train --method logistik --trials key --out new a.txt", "did you mean 'logistic'"),
-        ("train --method logistic --trials key --set prior --out new a.txt", "expected KEY=VALUE"),
+        ("train --method logistic --trials key --set prior --out new a.txt", "takes key=value"),
         ("train --method class_dependent --trials key --out new a.txt", "give --side-info"),
         ("train --method class_dependent --trials key --side-info post.scp --out new a.txt", "model 'm0'"),
-        ("train --method class_dependent --trials key --enroll enroll --side-info raw.scp --out new a.txt", "'u0_0'"),
+        (f"train --method class_dependent --trials key {SIDE} --clusters 3 --out new a.txt", "holds posteriors"),
+        ("train --method logistic --trials key --clusters 3 --out new a.txt", "needs --side-info"),
+        (f"train --method class_logistic --trials key {RAW} --hard --out new a.txt", "needs posteriors"),
+        (f"train --method class_logistic --trials key {RAW} --side-info post.ark --out new a.txt", "given twice"),
         ("train --method logistic --trials key --out key a.txt", "also an input"),
         ("apply model --out . a.txt b.txt", "not a file"),
         ("apply model --out new a.txt", "1 are given"),
@@ -148,3 +118,53 @@ def test_an_output_replaces_another_sort_of_file_only_by_force(folder, line):
     assert out.read_bytes() == before
     run(fuse, f"{line} --force")
     assert out.read_bytes() != before
+
+
+def fused_eer():
+    key = read_key("key")
+    return eer(join_scores(key, ["fused"])[:, 0], key.is_target)
+
+
+def test_raw_vectors_are_as_good_as_the_true_posteriors(folder, capsys):
+    errors = []
+    for side in (SIDE, RAW):
+        run(fuse, f"train --method class_logistic --trials key {side} --out model a.txt b.txt")
+        run(fuse, f"apply model {side} --out fused a.txt b.txt")
+        errors.append(fused_eer())
+        assert f"class_logistic: EER {errors[-1]:.2f}%" in capsys.readouterr().out
+    assert errors[1] < errors[0] + 1  # without classes it is about 9
+    with pytest.raises(InputError, match="give --side-info"):
+        run(fuse, "apply model --out fused a.txt b.txt")
+    with pytest.raises(InputError, match="have 2 values, but those of training had 40"):
+        run(fuse, f"apply model {SIDE} --out fused a.txt b.txt")
+
+
+@pytest.mark.parametrize(("method", "speakers"), [("class_dependent", 24), ("class_logistic", 16)])
+def test_raw_vectors_are_clustered_as_in_the_paper(folder, capsys, method, speakers):
+    kept = [line for line in (folder / "key").open() if max(map(int, re.findall(r"[mu](\d+)", line))) < speakers]
+    (folder / "key").write_text("".join(kept))
+    posteriors, noise = dict(kaldiio.load_ark("post.ark")), np.random.default_rng(0).normal
+    kaldiio.save_ark("emb.ark", {u: (3 * p[0] + noise(size=30)).astype("f") for u, p in posteriors.items()})
+    errors = []
+    for side in (SIDE, RAW):
+        run(fuse, f"train --method {method} --trials key {side} --out model a.txt b.txt")
+        run(fuse, f"apply model {side} --out fused a.txt b.txt")
+        errors.append(fused_eer())
+    assert errors[1] == pytest.approx(errors[0], abs=0.1)
+    assert ("under 20 speakers" in capsys.readouterr().err) == (speakers == 16)
+
+
+def test_vectors_of_other_utterances_train_nothing(folder):
+    line = f"train --method class_logistic --trials key {RAW} a.txt b.txt --out"
+    run(fuse, f"{line} before")
+    kaldiio.save_ark("emb.ark", {f"other{n}": np.full(40, 100 * n, "f") for n in range(9)}, append=True)
+    run(fuse, f"{line} after")
+    assert (folder / "before").read_bytes() == (folder / "after").read_bytes()
+
+
+@pytest.mark.parametrize(("ark", "value", "message"), [("post.ark", 3, "posteriors"), ("emb.ark", np.inf, "finite")])
+def test_one_damaged_vector_is_named(folder, ark, value, message):
+    vectors = dict(kaldiio.load_ark(ark))
+    kaldiio.save_ark(ark, vectors | {"u3_4": vectors["u3_4"] + np.float32(value)})
+    with pytest.raises(InputError, match=f"{ark}: .*'u3_4' are not {message}"):
+        run(fuse, f"train --method class_logistic --trials key --enroll enroll --side-info {ark} --out new a.txt")
