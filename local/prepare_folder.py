@@ -1,7 +1,7 @@
 """A corpus that needs a protocol: folders of audio, a single Kaldi data directory, or a published split."""
 
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal
 
 import msgspec
 
@@ -10,12 +10,14 @@ from srefuse.corpus.check import unify_genders
 from srefuse.corpus.copies import without_copies
 from srefuse.corpus.dataset import DataSet
 from srefuse.corpus.folders import POOL
+from srefuse.corpus.identities import alike_groups, detected_genders, refuse_alike
 from srefuse.corpus.install import stop_at_problems
 from srefuse.corpus.layout import ADAPT, COHORT, TRAIN
 from srefuse.corpus.recordings import Inspector
 from srefuse.corpus.settings import checked
 from srefuse.corpus.sources import Reader
 from srefuse.corpus.stamps import file_states
+from srefuse.corpus.voices import listen
 from srefuse.errors import InputError
 from srefuse.files.atomic import write_text
 from srefuse.files.notes import caution
@@ -25,7 +27,7 @@ from srefuse.files.problems import Problems
 class LabelSettings(msgspec.Struct, frozen=True):
     pattern: str
     same_speakers: list[list[str]]
-    different_speakers: Any
+    different_speakers: list[list[str]] | Literal["all"]
 
 
 def build(out: Path, settings: dict[str, Any], folder: Path, inspector: Inspector) -> dict[str, str]:
@@ -48,14 +50,41 @@ def build(out: Path, settings: dict[str, Any], folder: Path, inspector: Inspecto
             parts[role] = without_copies(data, notes)
             add_sessions(role, parts[role], notes)
             cut_into_sides(parts[role], protocol, notes)
+    detected = check_labels(parts, labels, inspector, out.parent / "data" / "alike_speakers.txt", notes)
     if POOL in parts:
         parts = split_speakers(parts[POOL], protocol, notes)
     elif TRAIN in parts:
         parts |= split_speakers(parts.pop(TRAIN), protocol, notes, tested=("dev",))
     if (folder / "notes.txt").is_file() and parts["eval"].trials:  # as in a corpus that is read as it stands
         notes[:0] = (folder / "notes.txt").read_text("utf-8-sig", "replace").splitlines()
-    write_protocol(out, parts, protocol, notes)
+    write_protocol(out, parts, protocol, notes, has_true_genders=not detected)
     return states | inspector.states | file_states([folder / "notes.txt"])
+
+
+def check_labels(
+    parts: dict[str, DataSet], labels: LabelSettings, inspector: Inspector, listing: Path, notes: list[str]
+) -> bool:
+    """Refuse labels that sound like one person, and detect the genders if none are given. True if they were."""
+    needs_genders, compares = not any(data.gender for data in parts.values()), labels.different_speakers != "all"
+    if all(role in parts and parts[role].trials for role in ("dev", "eval")):
+        return False  # the protocol is the corpus's own
+    voices = listen(parts.values(), needs_genders, inspector.jobs) if needs_genders or compares else {}
+    if isinstance(labels.different_speakers, list):
+        groups = alike_groups(voices, labels.different_speakers, notes)
+        refuse_alike(groups, labels.same_speakers, labels.different_speakers, listing)
+        if labels.same_speakers:
+            notes.append(
+                caution("some people had several labels; any that are not merged count as their own impostors")
+            )
+    else:
+        notes.append("did not check that no person has two labels, as corpus.different_speakers is 'all'")
+    if not (genders := detected_genders(voices) if needs_genders else {}):
+        return False
+    for data in parts.values():
+        data.gender = {speaker: genders[speaker] for speaker in data.speaker.values()}
+    female = list(genders.values()).count("f")
+    notes.append(f"no genders are given, so they were detected by pitch: {female} female, {len(genders) - female} male")
+    return True
 
 
 def with_roles(parts: dict[str, DataSet], folder: Path, notes: list[str]) -> dict[str, DataSet]:

@@ -3,6 +3,7 @@
 import math
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Sequence
+from dataclasses import replace
 from itertools import chain, zip_longest
 from pathlib import Path
 from statistics import median
@@ -207,7 +208,10 @@ def _pair(
     return [names[row] for row in rows], [sides[number] for number in columns], labels[rows, columns]
 
 
-def write_protocol(out: Path, sets: dict[str, DataSet], settings: ProtocolSettings, notes: list[str]) -> None:
+def write_protocol(
+    out: Path, sets: dict[str, DataSet], settings: ProtocolSettings, notes: list[str], *, has_true_genders: bool = True
+) -> None:
+    """Make the trials that dev and eval lack, and write the sets. Detected genders only pair the trials."""
     if (seconds := sum(sets["background"].duration.values())) < MIN_BACKGROUND_SECONDS:
         raise InputError(
             f"too little data: the background's {_named(sets['background'].by_speaker())} have {seconds:.0f} s of "
@@ -220,7 +224,7 @@ def write_protocol(out: Path, sets: dict[str, DataSet], settings: ProtocolSettin
         data.trials = {condition: data.trials[condition] for condition in conditions}
         data.enrolments = {kind: data.enrolments[kind] for kind in {c.partition("-")[0] for c in conditions}}
     for name, data in sets.items():
-        data.write(out / name)
+        (data if has_true_genders else replace(data, gender={})).write(out / name)
     if made:
         pairing = "within a gender" if sets["background"].gender else "across all speakers"
         notes.append(f"made the trials of {' and '.join(made)} {pairing}; the data allows {', '.join(conditions)}")

@@ -178,3 +178,20 @@ def test_real_nist_files(shared):
     assert read_key(shared / "nist/sre06/reference-key_1conv4w-1conv4w.txt.gz").name(0) == "'t1002 oajd:b'"
     submission = read_scores(shared / "nist/sre04/LM3.nist")
     assert (len(submission), submission.name(0), submission.values[0]) == (14717, "'2245 xcea'", -0.977766)
+
+
+@pytest.mark.parametrize(
+    "form",
+    ["{ids} {word} {yes}", "{ids} {word} {bit}", "{digit} {ids} {sex}", "{ids} {digit} {sex}", "{ids} {digit} -"],
+)
+def test_a_keys_other_column_is_not_taken_for_its_labels(tmp_path, form):
+    def write(form):
+        others = [{"yes": "yes", "bit": 1, "sex": "f"}, {"yes": "no", "bit": 0, "sex": "m"}]
+        labels = [{"word": "target", "digit": 1}, *[{"word": "nontarget", "digit": 0}] * 5]
+        lines = [form.format(ids=f"x u{n}", **label, **others[n % 2]) for n, label in enumerate(labels)]
+        (tmp_path / "key").write_text("\n".join(lines))
+        return tmp_path / "key"
+
+    assert read_key(write(form)).values.tolist() == [1, 0, 0, 0, 0, 0]
+    with pytest.raises(InputError, match="cannot tell which column is the label"):
+        read_key(write("{digit} {ids} {bit}"))

@@ -1,3 +1,4 @@
+import shlex
 import shutil
 from itertools import combinations, product
 
@@ -300,3 +301,45 @@ def test_an_unlabelled_folder_beside_the_speakers_is_no_speaker(tmp_path):
     run_stage(tmp_path / "in", tmp_path / "work")
     assert len(set(all_of(tmp_path / "work", "speaker").values())) == 12
     assert installed(tmp_path / "work")["adapt/utt2spk"] == "adapt-a adapt-a\n"
+
+
+def link_rooms(shared, root, is_split):
+    """Sixteen volunteers, of whom some recorded several times, with a folder for each person or each recording."""
+    rooms = DataDir(shared / "realspeech/rooms")
+    for side, speaker in rooms.speaker.items():
+        if speaker < "room16" and side.endswith(("00", "01", "02")):
+            (folder := root / (side if is_split else speaker)).mkdir(parents=True, exist_ok=True)
+            (folder / f"{side}.opus").symlink_to(shared / "realspeech" / rooms.locations[side])
+    return root
+
+
+def test_one_person_under_several_labels_stops_the_run_until_the_user_decides(shared, tmp_path):
+    corpus, work = link_rooms(shared, tmp_path / "in", is_split=True), tmp_path / "work"
+    with pytest.raises(InputError, match="speaker labels sound like only") as caught:
+        run_stage(corpus, work)
+    groups = [line.split() for line in (work / "data/alike_speakers.txt").read_text().splitlines()]
+    assert len(groups) >= 3 and all(len({label[:6] for label in group}) == 1 for group in groups)
+    options = [
+        shlex.split(line)[1].removeprefix("corpus.") for line in str(caught.value).splitlines() if "--set" in line
+    ]
+    _, merge, confirm = options
+    assert "none are clearly one person" in run_stage(corpus, work, confirm)
+    assert f"merged {sum(map(len, groups)) - len(groups)} label(s)" in run_stage(corpus, work, merge)
+    assert not (work / "data/alike_speakers.txt").exists()
+
+
+def test_true_labels_pass_and_trials_stay_within_the_detected_gender(shared, tmp_path):
+    dev = DataDir(shared / "libritel/dev")
+    for speaker in sorted(set(dev.speaker.values()))[:16]:
+        (folder := tmp_path / "in" / speaker).mkdir(parents=True)
+        for path in sorted((shared / "libritel/audio").glob(f"{speaker}-*"))[:4]:
+            (folder / path.name).symlink_to(path)
+    notes = run_stage(tmp_path / "in", tmp_path / "work")
+    assert all(
+        words in notes for words in ("compared the voices of 16 speakers", "detected by pitch", "within a gender")
+    )
+    gender = {dev.speaker[side]: own for side, own in dev.gender.items()}
+    for data in sets_of(tmp_path / "work")[1:]:
+        models, tests, labels = data.trials("1side-1side")
+        assert 0 in labels and not data.has("spk2gender")
+        assert all(gender[model[:5]] == gender[test[:5]] for model, test in zip(models, tests, strict=True))

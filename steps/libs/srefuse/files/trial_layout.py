@@ -23,6 +23,7 @@ HEADINGS = {
     "label": r"labels?|target|targettype|istarget|key|truth|answer",
 }
 NUMBER = re.compile(r"[+-]?((\d+[.,]?\d*|[.,]\d+)(e[+-]?\d+)?|nan|inf(inity)?)", re.IGNORECASE | re.ASCII)
+SURE_LABEL = re.compile(r"(non[-_]?)?(target|tgt|tar)|imp(ost[eo]r)?")
 DELIMITERS = "\t;,| "
 
 Row = Sequence[str]
@@ -127,6 +128,12 @@ def _columns(delimiter: str, trials: Sequence[Row], above: Sequence[Row], value:
     if value == "score":
         likely = [c for c in possible if any(not row[c].lstrip("+-").isdecimal() for row in trials)]
         if len(likely) > 1 and width > 3 and value not in named:
+            return None
+    elif width > 3:  # another column may hold yes and no, or 0 and 1
+        likely = [c for c in possible if mostly(c, SURE_LABEL.fullmatch)]
+        likely = likely or [c for c in possible if among(c, *LABELS) and not among(c, "f", "-", "?", "unknown")]
+        likely = likely[-1:] if width == 4 and among(2, "a", "b") else likely  # the first is a model's number
+        if len(likely) > 1 and value not in named:
             return None
     else:
         likely = [
