@@ -263,6 +263,8 @@ def test_transcripts_follow_the_pieces_that_are_cut(tmp_path):
     "sets",
     [
         {"Train": range(6), "valid": range(6, 10), "TEST": range(10, 14)},
+        {"train": range(6), "dev": range(6, 10), "test": range(10, 14)},
+        {"background": range(6), "dev": range(6, 10), "eval": range(10, 14)},
     ],
 )
 def test_three_sets_without_trials_get_them(tmp_path, sets):
