@@ -5,6 +5,7 @@ The sides last 6 s and a set has 8 speakers, so this shows that every system hea
 
 import csv
 import os
+import shutil
 import subprocess
 import sys
 import tomllib
@@ -19,12 +20,12 @@ from srefuse.report.published import IIR_TABLE_2, SRI_COMBINERS, SRI_SUBSYSTEMS
 RECIPE = Path(__file__).resolve().parents[2]
 
 
-def run_preset(discs, corpus, preset, conditions):
+def run_preset(discs, corpus, preset, conditions, *changes):
     """Returns exp/ and what was printed, having checked that each subsystem scores each trial in its own way."""
     config, work = RECIPE / "conf" / f"{preset}.toml", discs.root.parent / "work"
     command = [RECIPE / "run.sh", "--corpus", corpus, "--config", config, "--work", work, "--nj", "1"]
     settings = [f"corpus.paths={discs.paths()}", f"conditions={','.join(conditions)}", "words.install=false"]
-    command += [f"--set={setting}" for setting in (*settings, "report.draws=20", "report.page=false")]
+    command += [f"--set={setting}" for setting in (*settings, *changes, "report.draws=20", "report.page=false")]
     done = subprocess.run(command, env=os.environ | {"SREFUSE_PYTHON": sys.executable}, capture_output=True, text=True)
     assert done.returncode == 0, done.stdout + done.stderr
     for system in tomllib.loads(config.read_text())["subsystems"]:
@@ -56,7 +57,12 @@ def test_sri05(shared, tmp_path):
 
 def test_iir06(shared, tmp_path):
     discs = spoken_iir06(tmp_path / "discs", shared / "libritel")
-    exp, printed = run_preset(discs, "sre06", "iir2006", ["1conv4w-1conv4w", "8conv4w-1conv4w"])
+    for transcripts in discs.root.glob("*/asr_tran"):  # SRE04's are enough to train the English phone models
+        if transcripts.parent.name != "sre04":
+            shutil.rmtree(transcripts)
+    conditions = ["1conv4w-1conv4w", "8conv4w-1conv4w"]
+    exp, printed = run_preset(discs, "sre06", "iir2006", conditions, "phones.english.hours=0.1")
+    assert "to recognise" not in printed
     assert {path.parts[-3] for path in exp.glob("systems/*/cohort/8conv4w.ark")} == {"svm_mfcc", "svm_lpcc"}
     assert [len(path.read_text().splitlines()) for path in exp.glob("submissions/IIR_?.txt")] == [128] * 3
 

@@ -7,7 +7,6 @@ import subprocess
 import sys
 from pathlib import Path
 
-import pytest
 from local.discs import Discs, iir06_discs, real_sre06, sri05_discs
 
 RECIPE = Path(__file__).resolve().parents[2]
