@@ -16,8 +16,9 @@ from srefuse.errors import InputError
 from srefuse.files.audio import read_audio_file
 from srefuse.numerics.kaldi_fbank import Fbank
 from srefuse.speech import network as network_module
-from srefuse.speech.network import Network
+from srefuse.speech.network import Network, open_session, run_session
 from srefuse.speech.network_file import read_network
+from srefuse.speech.network_graph import speed_up_pooling
 from srefuse.speech.network_import import import_network
 
 WESPEAKER, THREE_D_SPEAKER = Fbank(16000, 80, "hamming", 32768.0), Fbank(16000, 80, "povey", 1.0)
@@ -110,6 +111,18 @@ def test_the_embedding_is_taken_before_a_final_relu():
     embedding = whole(network, samples).embedding
     assert "ReLU" in notes and embedding.min() < 0
     assert_allclose(embedding, whole(load(tiny_network())[0], samples).embedding, atol=1e-6)
+
+
+@pytest.mark.parametrize(("pads", "expected"), [([0, 0], [1, 1, 1]), ([1, 1], [0.75, 1, 0.75])])
+def test_quicker_pooling_gives_pytorchs_values(pads, expected):
+    """A last window that is cut short is divided by its own length, and true padding counts."""
+    settings = {"kernel_shape": [4], "strides": [4], "ceil_mode": 1, "count_include_pad": 1, "pads": pads}
+    ends = [[onnx.helper.make_tensor_value_info(name, onnx.TensorProto.FLOAT, None)] for name in "xy"]
+    graph = onnx.helper.make_graph([onnx.helper.make_node("AveragePool", "x", "y", **settings)], "pool", *ends)
+    speed_up_pooling(graph)
+    pool = onnx.helper.make_model(graph, opset_imports=[onnx.helper.make_opsetid("", 13)], ir_version=8)
+    session = open_session(pool.SerializeToString(), may_use_gpu=False)
+    assert_allclose(run_session(session, np.ones((1, 10), np.float32))[0].ravel(), expected)
 
 
 def test_the_hidden_layer_is_the_narrowest_that_nothing_skips():

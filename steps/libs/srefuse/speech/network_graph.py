@@ -33,6 +33,15 @@ def drop_final_relu(graph: GraphProto) -> bool:
     return True
 
 
+def speed_up_pooling(graph: GraphProto) -> None:
+    """Stop pools that have no padding from counting it. That changes no value, and onnxruntime pools far faster."""
+    for node in graph.node:
+        settings = {attribute.name: attribute for attribute in node.attribute}
+        is_padded = ("pads" in settings and any(settings["pads"].ints)) or "auto_pad" in settings
+        if node.op_type == "AveragePool" and "count_include_pad" in settings and not is_padded:
+            settings["count_include_pad"].i = 0
+
+
 def hidden_candidates(graph: GraphProto) -> list[str]:
     """The tensors within HIDDEN_DEPTHS that no connection skips, so that each holds all that is known at its depth."""
     last_use = {name: index for index, node in enumerate(graph.node) for name in node.input}

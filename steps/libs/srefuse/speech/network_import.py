@@ -26,6 +26,7 @@ def import_network(content: bytes, toolkit: str, rate: int, note: Callable[[str]
         raise InputError(f"it has {len(network.graph.output)} outputs, and a speaker network has only its embedding")
     if network_graph.drop_final_relu(network.graph):
         note("the network ends in a ReLU, so the embedding is taken before it")
+    network_graph.speed_up_pooling(network.graph)
     candidates = network_graph.hidden_candidates(network.graph)
     # Not on a GPU: workers are forked from this process, and CUDA does not survive a fork.
     session = open_session(network_graph.with_outputs(network, candidates), may_use_gpu=False)
