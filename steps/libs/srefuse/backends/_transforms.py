@@ -59,7 +59,7 @@ def _fit_whiten(vectors: Matrix, speakers: Vector, size: int) -> Model:
 
 
 def _fit_nap(vectors: Matrix, speakers: Vector, size: int) -> Model:
-    """On little data, half of the within-speaker directions at most: more would take the speakers with them."""
+    """NAP removes at most half of the within-speaker directions, as more would take the speakers with them."""
     size = min(size, (len(vectors) - speakers.max() - 1) // 2, vectors.shape[1] // 2)
     return {"axes": subspaces.principal_axes(subspaces.within_speaker(vectors, speakers), size)[0]}
 
@@ -139,7 +139,7 @@ def parse_transform(text: str) -> tuple[Transform, int]:
 
 
 def fit_transforms(names: Sequence[str], vectors: Any, speakers: Vector) -> tuple[Model, Any]:
-    """The model of the chain, and the vectors through it. `vectors` is overwritten."""
+    """Fit each transform in turn. Returns their model and the transformed vectors. `vectors` is overwritten."""
     model: Model = {}
     for index, name in enumerate(names):
         transform, size = parse_transform(name)
@@ -152,14 +152,17 @@ def fit_transforms(names: Sequence[str], vectors: Any, speakers: Vector) -> tupl
 
 
 def apply_transforms(names: Sequence[str], vectors: Any, model: Model) -> Any:
-    """`vectors` is overwritten."""
+    """Apply the fitted transforms in turn. `vectors` is overwritten."""
     for index, name in enumerate(names):
         vectors = _in_blocks(parse_transform(name)[0], vectors, part_of(model, f"{index}/"))
     return vectors
 
 
 def _in_blocks(transform: Transform, vectors: Any, model: Model) -> Any:
-    """A transform's temporary arrays are many times its input. None changes which entries a sparse vector has."""
+    """Apply a transform to a few rows at a time, as its temporary arrays are many times its input.
+
+    No transform changes which entries a sparse vector has.
+    """
     count, result = vectors.shape[0], vectors
     rows = max(BLOCK_VALUES * count // max(vectors.size, 1), 1)
     if rows >= count:

@@ -24,7 +24,7 @@ class VectorBackend(Backend, frozen=True):
             parse_transform(name)
 
     def fit(self, sides: Sequence[LabelledSide]) -> tuple[Model, Any, Array]:
-        """The transforms' model, the vectors through them, and each one's speaker."""
+        """Fit the transforms. Returns their model, the transformed vectors, and each vector's speaker."""
         vectors, rows = self._read(sides)
         if len(rows) < 2:
             raise InputError(f"fewer than two background sides have a vector in '{self.vectors}'")
@@ -43,7 +43,7 @@ class VectorBackend(Backend, frozen=True):
         return (apply_transforms(self.transforms, vectors, model) if len(rows) else vectors), rows
 
     def enrolment_vectors(self, enrolments: Sequence[Enrolment], model: Model) -> tuple[Any, list[slice]]:
-        """All their vectors, and each enrolment's rows."""
+        """The transformed vectors of all the enrolments' sides, and each enrolment's rows."""
         vectors, rows = self.transformed([side for enrolment in enrolments for side in enrolment.sides], model)
         bounds = np.searchsorted(rows, np.cumsum([0] + [len(enrolment.sides) for enrolment in enrolments])).tolist()
         return vectors, list(map(slice, bounds, bounds[1:]))
@@ -64,7 +64,7 @@ class VectorBackend(Backend, frozen=True):
 
 
 def spread_scores(scores: Matrix, columns: Vector, count: int) -> Matrix:
-    """To `count` columns, with no evidence in the others."""
+    """Place the scores at `columns` of a matrix of `count` columns. The others get NaN, for no evidence."""
     result = np.full((len(scores), count), np.nan)
     result[:, columns] = scores
     return result

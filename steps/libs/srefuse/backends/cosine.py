@@ -32,5 +32,5 @@ class CosineScorer:
 
     def score(self, models: Sequence[Vector], tests: Sequence[Side], gender: str) -> Matrix:
         vectors, columns = self.settings.transformed(tests, self.model)
-        scores = (unit_length(vectors) @ np.stack(models).T).T if len(columns) else np.zeros((len(models), 0))
+        scores = (unit_length(vectors) @ np.asarray(models).T).T if len(columns) else np.zeros((len(models), 0))
         return spread_scores(scores, columns, len(tests))

@@ -43,7 +43,7 @@ class PldaScorer:
 
     def score(self, models: Sequence[Vector], tests: Sequence[Side], gender: str) -> Matrix:
         vectors, columns = self.settings.transformed(tests, self.model)
-        stacked = np.stack(models, dtype=np.float64)
+        stacked = np.asarray(models, np.float64)
         scores = plda_scores(stacked[:, 1:], stacked[:, 0], self._project(vectors), self.model["between"])
         return spread_scores(scores, columns, len(tests))
 

@@ -10,9 +10,9 @@ POWER_ITERATIONS = 2
 
 
 def principal_axes(centred: Matrix, count: int) -> tuple[Matrix, Vector]:
-    """(axes as rows, variances), the largest first; fewer than `count` if the rank is lower.
+    """The leading axes, as rows, and their variances. There are fewer than `count` if the rank is lower.
 
-    By randomised subspace iteration (Halko et al. 2011), so only products with the data are needed.
+    Randomised subspace iteration (Halko et al. 2011) needs only products with the data.
     """
     width = min(count + OVERSAMPLING, *centred.shape)
     basis = np.random.default_rng(0).standard_normal((len(centred), width), np.float32)
@@ -37,7 +37,7 @@ def within_speaker(vectors: Matrix, speakers: Vector) -> Matrix:
 
 
 def within_covariance(vectors: Matrix, speakers: Vector, shrinkage: float) -> Matrix:
-    """Shrunk towards a multiple of the identity, which is all there is when no speaker has two sides."""
+    """The covariance, shrunk towards a multiple of the identity, which is all there is if no speaker has two sides."""
     residuals = within_speaker(vectors, speakers).astype(np.float64)
     covariance = residuals.T @ residuals / max(len(vectors) - speakers.max() - 1, 1)
     level = covariance.diagonal().mean() or vectors.var(axis=0).mean() or 1.0
@@ -52,7 +52,7 @@ def whitening(covariance: Matrix) -> Matrix:
 def discriminant_axes(vectors: Matrix, speakers: Vector, shrinkage: float) -> tuple[Matrix, Vector]:
     """Axes, as rows, that make the within-speaker covariance the identity and that of the speakers' means diagonal.
 
-    Also that diagonal, the largest first.
+    The second result is that diagonal, the largest value first.
     """
     whiten = whitening(within_covariance(vectors, speakers, shrinkage))
     means = (speaker_means(vectors, speakers) - vectors.mean(axis=0)) @ whiten.T
