@@ -1,8 +1,5 @@
 #!/usr/bin/env python3
-"""Time `srefuse evaluate` and `srefuse fuse` on large generated files, in new processes.
-
-Score files are in another order than the key. With --peer, a plain-Python join and llreval do the same evaluation.
-"""
+"""Time `srefuse fuse` on large generated files, in new processes. Score files are in another order than the key."""
 
 import os
 import subprocess
@@ -23,17 +20,10 @@ from srefuse.options import Parser, positive_integer
 
 MODELS = 2000
 SREFUSE = [sys.executable, "-m", "srefuse"]
-PEER = """
-import sys, numpy as np
-from llreval.quick_eval import scoreslabels_2_eer_cllr_mincllr
-scores = {(m, t): float(s) for m, t, s in map(str.split, open(sys.argv[2]))}
-joined = np.array([(scores[m, t], label == "target") for m, t, label in map(str.split, open(sys.argv[1]))])
-print(scoreslabels_2_eer_cllr_mincllr(joined[:, 0], joined[:, 1].astype(int)))
-"""
 
 
 def generate(folder: Path, trials: int, systems: int) -> None:
-    """Writes key, system0..., and posteriors of two clusters that carry nothing."""
+    """Writes key, system0..., and posteriors and embeddings that carry nothing."""
     random = np.random.default_rng(0)
     tests = -(-trials // MODELS)
     model, test = np.divmod(np.arange(trials, dtype=np.int32), tests)
@@ -49,6 +39,7 @@ def generate(folder: Path, trials: int, systems: int) -> None:
         write_scores(folder / f"system{system}", ids[0].take(order), ids[1].take(order), scores[order].round(6))
     posteriors = {name: random.dirichlet([0.3, 0.3]).astype(np.float32) for name in model_names + test_names}
     kaldiio.save_ark(str(folder / "sides.ark"), posteriors)
+    kaldiio.save_ark(str(folder / "raw.ark"), {name: random.normal(size=192).astype("f") for name in posteriors})
 
 
 def measure(title: str, folder: Path, *commands: list[str]) -> None:
@@ -72,28 +63,21 @@ def generated(folder: Path, trials: int, systems: int) -> None:
 
 def main() -> None:
     parser = Parser(description=__doc__)
-    parser.add_argument("--evaluate-trials", type=int, default=10_000_000, help="0 skips it (%(default)s)")
-    parser.add_argument("--fuse-trials", type=int, default=1_000_000, help="0 skips it (%(default)s)")
+    parser.add_argument("--trials", type=positive_integer, default=1_000_000)
     parser.add_argument("--systems", type=positive_integer, default=15)
     parser.add_argument("--methods", default=",".join(methods()))
-    parser.add_argument("--peer", action="store_true", help="needs about 4 GB for ten million trials")
+    parser.add_argument("--raw", action="store_true", help="give embeddings, not posteriors, as side information")
     options = parser.parse()
     print(f"{'':<40}{'wall s':>8}{'CPU s':>8}{'MB':>8}", flush=True)
     with tempfile.TemporaryDirectory() as name:
         folder = Path(name)
-        if options.evaluate_trials:
-            generated(folder, options.evaluate_trials, 1)
-            measure("evaluate", folder, [*SREFUSE, "evaluate", "--trials", "key", "system0"])
-            if options.peer:
-                measure("a dictionary and llreval", folder, [sys.executable, "-c", PEER, "key", "system0"])
-        if options.fuse_trials:
-            generated(folder, options.fuse_trials, options.systems)
-            for method in options.methods.split(","):
-                inputs = ["--side-info", "sides.ark"] * combiner_class(method).uses_classes
-                inputs += [f"system{number}" for number in range(options.systems)]
-                train = [*SREFUSE, "fuse", "train", "--method", method, "--trials", "key", "--out", "model", *inputs]
-                apply = [*SREFUSE, "fuse", "apply", "model", "--out", "fused", *inputs]
-                measure(f"fuse train and apply, {method}", folder, train, apply)
+        generated(folder, options.trials, options.systems)
+        for method in options.methods.split(","):
+            inputs = ["--side-info", "raw.ark" if options.raw else "sides.ark"] * combiner_class(method).uses_classes
+            inputs += [f"system{number}" for number in range(options.systems)]
+            train = [*SREFUSE, "fuse", "train", "--method", method, "--trials", "key", "--out", "model", *inputs]
+            apply = [*SREFUSE, "fuse", "apply", "model", "--out", "fused", "--force", *inputs]
+            measure(f"fuse train and apply, {method}", folder, train, apply)
 
 
 if __name__ == "__main__":
