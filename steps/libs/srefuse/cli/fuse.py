@@ -21,7 +21,7 @@ from srefuse.engine.config import parse_assignment
 from srefuse.errors import InputError, unknown
 from srefuse.files.scores import read_key, read_scores, write_scores
 from srefuse.fusion import Combiner, LinearCombiner, combiner, load_fuser, methods, save_fuser
-from srefuse.fusion.classes import MAX_VALUES, class_names
+from srefuse.fusion.classes import MAX_VALUES, class_names, likeliest_class
 from srefuse.fusion.combiners.logistic import MIN_QUALITY_TARGETS, MIN_SPEAKERS, supports_quality
 from srefuse.numerics.metrics import eer, min_dcf
 from srefuse.options import Parser
@@ -110,7 +110,7 @@ def print_classes(
     classes, fused, shared = fuser.with_and_without_classes(scores, **side)
     print(f"without classes: {_errors(shared, is_target)}")
     if is_square and 1 < classes.shape[1] <= MAX_CLASSES_SHOWN:
-        likeliest = np.where(classes.any(axis=1), classes.argmax(axis=1), -1)
+        likeliest = likeliest_class(classes)
         print(f"{'class':>8}{'targets':>10}{'non-targets':>13}{'mean change':>13}")
         for number, name in enumerate(class_names(classes.shape[1])):
             if (rows := likeliest == number).any():

@@ -19,7 +19,7 @@ OFFSET_SHRINKAGE = 1.0  # at most: most of what classes gain lies in their offse
 SCREENING_SHRINKAGE = 10.0  # with which clusterings are compared
 FIXED = 1e6  # a penalty that holds a coefficient where it is
 CLUSTERED_SIDES = 400
-STARTS = 3
+STARTS = 2  # random ones
 
 
 class Clustering(NamedTuple):

@@ -66,6 +66,11 @@ def trial_classes(models: Matrix, tests: Matrix, hard: bool = False) -> Matrix:
     return (models[:, :, None] * tests[:, None, :]).reshape(len(models), models.shape[1] * tests.shape[1])
 
 
+def likeliest_class(classes: Matrix) -> Vector:
+    """The number of each trial's likeliest class, or -1 where it has none."""
+    return np.where(classes.any(axis=1), classes.argmax(axis=1), -1)
+
+
 def class_names(classes: int, model_clusters: int = 0) -> list[str]:
     """Each class as "(m,n)", in the order of `trial_classes`. Both sides have as many clusters, unless told."""
     models = model_clusters or math.isqrt(classes)

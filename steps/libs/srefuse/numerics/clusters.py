@@ -37,9 +37,12 @@ def train_mixture(points: Matrix, clusters: int, starts: int = 10) -> Mixture:
     """The likeliest of several runs of EM, its clusters in order along the first dimension."""
     points, random = np.asarray(points, np.float64), np.random.default_rng(0)
     floor = VARIANCE_FLOOR * points.var(axis=0) + 1e-30
+    drawn = [points[random.choice(len(points), clusters, replace=len(points) < clusters)] for _ in range(starts)]
+    # Random starts often miss clusters that lie along the first dimension, which is usually the principal one.
+    along_first = np.tile(points.mean(axis=0), (clusters, 1))
+    along_first[:, 0] = np.quantile(points[:, 0], (np.arange(clusters) + 0.5) / clusters)
     runs = []
-    for _ in range(starts):
-        means = points[random.choice(len(points), clusters, replace=len(points) < clusters)]
+    for means in [*drawn, along_first]:
         mixture = Mixture(np.full(clusters, 1 / clusters), means, points.var(axis=0) / clusters + floor)
         likelihood = -np.inf
         for _ in range(MAX_ITERATIONS):

@@ -8,7 +8,7 @@ from typing import TypeAlias
 import tomli_w
 
 from srefuse.errors import unknown
-from srefuse.report import classes, markup, notes, timing
+from srefuse.report import classes, found_classes, markup, notes, timing
 from srefuse.report.contributions import contributions_table
 from srefuse.report.measures import TUNING_HALF, WHOLE, measure, metrics_of
 from srefuse.report.page import Plot, Section, render
@@ -21,7 +21,14 @@ from srefuse.report.tables import Table
 from srefuse.stages.work import Work
 
 Item: TypeAlias = str | Table | Plot  # of a section; text names a table
-FOR_PAPERS = ("results", "overview", "sri_", "iir_", "published_")  # tables that are also written as Markdown and LaTeX
+FOR_PAPERS = (
+    "results",
+    "overview",
+    "class_gains",
+    "sri_",
+    "iir_",
+    "published_",
+)  # tables that are also written as Markdown and LaTeX
 BESIDE_PUBLISHED = ("sri_beside_published", "iir_beside_published")  # these have rows only on SRE04 and SRE06
 
 
@@ -33,6 +40,7 @@ def report_files(work: Work) -> dict[str, str]:
     made = [*results_tables(results), overview_table(results), differences_table(results), submissions_table]
     made += [classes.table_1(results), classes.table_2(results), classes.significance_table(results)]
     cpu_times = timing.cpu_table(work, results.focus.set)
+    made += [found_classes.members_table(results), found_classes.gains_table(results)]
     made += [classes.weights_table(results), cpu_times, timing.stage_table(work)]
     made += [beside_sri05(results), beside_iir06(results, cpu_times)]
     tables = {table.name: table for table in [*made, silent_sides_table(work)]}
@@ -75,7 +83,7 @@ def _sections(results: Results, tables: Mapping[str, Table]) -> list[Section]:
         f"{results.settings.draws:,} bootstrap draws of the speakers, on both sides of each trial."
     )
     adds: list[Item] = [*figures.contributions(tables["contributions"]), replace(tables["contributions"], note="")]
-    by_class: list[Item] = [*figures.clusters(results), *figures.weights(results)]
+    by_class: list[Item] = ["class_members", "class_gains", *figures.clusters(results), *figures.weights(results)]
     by_class += ["sri_table1", "sri_table2", "sri_significance"]
     other_data = "These are the papers' figures. Only a run on a paper's own data can be compared with them."
     sections = [

@@ -8,7 +8,7 @@ import numpy as np
 
 from srefuse.arrays import Matrix
 from srefuse.fusion.base import LinearCombiner
-from srefuse.fusion.classes import side_matrix, trial_vectors
+from srefuse.fusion.classes import likeliest_class, side_matrix, trial_vectors
 from srefuse.fusion.combiners.class_logistic import stored_clustering
 from srefuse.numerics.metrics import Costs, act_dcf, min_dcf
 from srefuse.report.classes import class_weights, combiners_with_classes
@@ -35,7 +35,7 @@ def members_table(results: Results) -> Table:
         if posteriors.shape[1] < 2 or source in shown:
             continue
         shown.add(source)
-        likeliest = np.where(np.isnan(posteriors).any(axis=1), -1, posteriors.argmax(axis=1))
+        likeliest = likeliest_class(np.nan_to_num(posteriors))
         for cluster in range(posteriors.shape[1]):
             sides = [side for side, number in zip(tests, likeliest, strict=True) if number == cluster]
             row: Row = {"clusters_of": source, "cluster": str(cluster + 1), "sides": len(sides)}
@@ -68,7 +68,7 @@ def _gains(trials: TrialList, name: str, costs: Costs) -> Iterator[Row]:
     fuser = fuser_of(trials.work, name, trials.condition)
     assert isinstance(fuser, LinearCombiner)
     classes, fused, shared = fuser.with_and_without_classes(**trials.inputs(tables_of(trials.work)[name]))
-    likeliest = np.where(classes.any(axis=1), classes.argmax(axis=1), -1)
+    likeliest = likeliest_class(classes)
     names = class_weights(trials.work, name, trials.condition)[0]
     for number, label in enumerate(names if classes.shape[1] > 1 else []):
         rows = (trials.labels >= 0) & ((likeliest == number) | (label == "all"))

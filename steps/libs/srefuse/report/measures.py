@@ -20,6 +20,8 @@ from srefuse.files.datadir import listed_files
 from srefuse.files.models import load_model, save_model
 from srefuse.files.problems import gathering
 from srefuse.files.tables import read_rows
+from srefuse.fusion.base import LinearCombiner
+from srefuse.fusion.classes import likeliest_class
 from srefuse.numerics.metrics import Costs, Metrics, eer, error_rates, evaluate, roc
 from srefuse.report.curves import bayes_errors, det_corners
 from srefuse.report.settings import report_settings
@@ -225,14 +227,14 @@ def _parts(trials: TrialList, with_tuning_half: bool) -> Iterator[tuple[str, Mas
 def _class_scores(trials: TrialList, name: str) -> tuple[int, Vector, Matrix]:
     """The first arguments of `class_table`. A trial that is in no class takes the shared combiner."""
     fuser, inputs = fuser_of(trials.work, name, trials.condition), trials.inputs(tables_of(trials.work)[name])
-    shares = inputs["classes"]
-    outputs = [fuser.decision_function(**inputs | {"classes": given}) for given in (np.zeros_like(shares), shares)]
-    return shares.shape[1], np.where(shares.any(axis=1), shares.argmax(axis=1), -1), np.array(outputs)
+    assert isinstance(fuser, LinearCombiner)
+    shares, fused, shared = fuser.with_and_without_classes(**inputs)
+    return shares.shape[1], likeliest_class(shares), np.array([shared, fused])
 
 
 def _has_classes(work: Work, name: str) -> bool:
     table = tables_of(work).get(name)
-    return bool(table and table.classes and table.method in CLASS_METHODS)
+    return bool(table and (table.classes or table.vectors) and table.method in CLASS_METHODS)
 
 
 def _is_split(work: Work, name: str, set_name: str) -> bool:

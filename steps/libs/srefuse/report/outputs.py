@@ -67,7 +67,7 @@ def _fingerprint(work: Work) -> str:
         inputs += protocol_files(work, *place)
     streams = {stream for table in tables_of(work).values() for stream in table.streams}
     for set_name in work.scored_sets:
-        inputs += [work.data(set_name).path / table for table in ("nist_ids", "spk2gender")]
+        inputs += [work.data(set_name).path / table for table in ("nist_ids", "spk2gender", "utt2handset")]
         inputs += [work.stream(stream, set_name) for stream in sorted(streams)]
     settings = [work.config, [item.name for item in inputs], users_files(work)]
     whole = Artifact(work, work.path / "exp" / RESULTS, STAGE, STEP, settings, ["report.contents"], inputs)
