@@ -249,8 +249,8 @@ def test_labels_that_disagree_with_the_speakers_are_counted(corpus, work):
     assert "eval: the labels of 1 trial(s) disagree with utt2spk" in run_stage(corpus, work)
 
 
-def test_a_header_row_is_suspected(corpus, work):
-    replace_in(corpus / "eval/utt2spk", "eval1_a", "utterance speaker\neval1_a")
+def test_a_title_with_no_header_is_suspected(corpus, work):
+    replace_in(corpus / "eval/utt2spk", "eval1_a", "our recordings\neval1_a")
     assert "title or header" in refusal(corpus, work)
 
 

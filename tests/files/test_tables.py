@@ -153,3 +153,20 @@ def test_any_text_gives_a_table_or_an_input_error(saved, text):
         with contextlib.suppress(InputError):
             result = read(saved(text))
             assert all(len(key.split()) == 1 for key in (result[0] if isinstance(result, tuple) else result))
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "Ada Lovelace,f\nBo Li,m\n",
+        "sep=;\nOur speakers;\n\nSpeaker ID;Sex\n Ada Lovelace ; f \nBo Li ; m\n",
+        "speaker_id gender\nAda Lovelace f\nBo Li m\n",
+        '"name","gender"\n"Ada Lovelace","f"\nBo_Li,m\n',
+    ],
+)
+def test_a_spreadsheets_titles_header_and_spaces(saved, text):
+    assert tables.read_table(saved(text), spaced_keys=True) == {"Ada_Lovelace": "f", "Bo_Li": "m"}
+
+
+def test_rows_above_a_header_are_not_lost(saved):
+    assert "a" in tables.read_names(saved("a ada\nutterance speaker\nb bo\n"))

@@ -15,11 +15,18 @@ from srefuse.files.problems import Problems, gathering
 
 MAX_LINE = 10_000_000  # characters; a line of spk2utt can be long
 MAX_TABLE_BYTES = 1 << 30
+MAX_TITLES = 6  # lines, with the header
 
 LABEL_NAMES = {1: "target", 0: "nontarget", -1: "unknown"}
 
 # Quotes count only around a whole field, so O'Brien is a name.
 FIELD = re.compile(r""""([^"]+)"(?=\s|$)|'([^']+)'(?=\s|$)|(\S+)""")
+HEADING = re.compile(
+    r"(utt(erance)?|spk|speaker|reco(rding)?|gender|sex|session|handset|channel|model|test|segment|start|begin|end"
+    r"|wav|audio|file|path|text|transcript|name|id)s?(id|name|path|time)?",
+    re.IGNORECASE,
+)
+LAST_CELL = re.compile(r'(.+?)\s*[,;]\s*"?(\w+)"?[,;]*')  # of "Ada Lovelace,f"
 PLAIN_ID = re.compile(r"[\w.-]+", re.ASCII)
 CONTROL = re.compile(r"[\x00-\x08\x0e-\x1b\x7f]")
 
@@ -64,15 +71,33 @@ def numbered_lines(path: Path, problems: Problems, text: str | None = None) -> l
         line = line.strip().lstrip("\ufeff")  # files joined by cat keep each one's byte-order mark
         if len(line) > MAX_LINE:
             problems.add(f"{path}:{number}: the line is longer than {MAX_LINE:,} characters", f"{path} long")
-        elif line.strip(',;" \t') and not line.startswith(("#", ";;")):
+        elif line.strip(',;" \t') and not line.startswith(("#", ";;", "sep=")):
             lines.append((number, line))
+    return _with_tabs(_below_header(lines))
+
+
+def _below_header(lines: list[tuple[int, str]]) -> list[tuple[int, str]]:
+    """Drop a row of column names, and the titles above it. A row that is as wide as the names is no title."""
+    rows = [[cell for cell in re.split(r"[,;\t]", line) if cell.strip()] for _, line in lines[:MAX_TITLES]]
+    for place, cells in enumerate(rows):
+        cells = cells if len(cells) > 1 else cells[0].split()
+        if len(cells) > 1 and all(HEADING.fullmatch(re.sub(r"[\W_]", "", cell)) for cell in cells):
+            is_spaced = len(rows[place]) == 1
+            widths = {len(above[0].split() if is_spaced else above) for above in rows[:place]}
+            return lines if len(cells) in widths else lines[place + 1 :]
+    return lines
+
+
+def _with_tabs(lines: list[tuple[int, str]]) -> list[tuple[int, str]]:
+    """A separator counts if every line has it, and some line has it right after its first word."""
     for separator in ";,":
-        if lines and all(separator in line.split(maxsplit=1)[0] for _, line in lines):
+        after_word = re.compile(rf'("[^"]*"|[^\s{separator}]*) *{separator}').match
+        if all(separator in line for _, line in lines) and any(after_word(line) for _, line in lines):
             try:
-                cells = [next(csv.reader([line], delimiter=separator, skipinitialspace=True)) for _, line in lines]
+                rows = [next(csv.reader([line], delimiter=separator, skipinitialspace=True)) for _, line in lines]
             except csv.Error:
                 break
-            return [(number, "\t".join(row).strip()) for (number, _), row in zip(lines, cells, strict=True)]
+            return [(n, "\t".join(map(str.strip, row)).strip()) for (n, _), row in zip(lines, rows, strict=True)]
     return lines
 
 
@@ -116,7 +141,8 @@ def read_table(path: Path, problems: Problems | None = None, *, spaced_keys: boo
     table = Table(path)
     with gathering(problems) as found:
         for number, line in numbered_lines(path, found):
-            fields = split_fields(line, 2)
+            cells = LAST_CELL.fullmatch(line) if spaced_keys else None
+            fields = [unquote(cells[1]), cells[2]] if cells else split_fields(line, 2)
             if len(fields) < 2:
                 found.add(f"{path}:{number}: expected an id and a value, found only '{line}'", f"{path} short")
                 continue

@@ -1,5 +1,6 @@
 """A set's trial lists, in any layout that `srefuse evaluate` reads, with their ids checked against the set's."""
 
+import re
 from collections.abc import Callable, Container
 from pathlib import Path
 from typing import NamedTuple
@@ -54,7 +55,8 @@ def _parse(path: Path, models: Ids, tests: Ids) -> scores.Trials | None:
     try:
         trials = scores.read_trial_list(path, blocks=blocks, may_repeat=True)
         columns = (trials.models, models), (trials.tests, tests)
-        if trials.lines[0] == 1 and all(all(map(ids.has, own.dictionary.to_pylist())) for own, ids in columns):
+        is_known = all(all(map(ids.has, own.dictionary.to_pylist())) for own, ids in columns)
+        if is_known and not _skipped_trial(trials, blocks[0], tests):
             return trials
     except InputError:
         pass  # it is raised again below, unless the set's ids make sense of the line
@@ -62,10 +64,16 @@ def _parse(path: Path, models: Ids, tests: Ids) -> scores.Trials | None:
     if not text.strip():
         return None
     trials = scores.read_trial_list(path, blocks=[text], may_repeat=True)
-    for number, line in enumerate(text.split("\n", trials.lines[0] - 1)[:-1], 1):  # these passed for titles
-        if tests.known and any(map(tests.has, line.split("\t"))):
-            raise InputError(f"{path}:{number}: this trial is not written as the others are: '{line}'")
+    if tests.known and (number := _skipped_trial(trials, text, tests)):
+        raise InputError(f"{path}:{number}: this trial is not written as the others are")
     return trials
+
+
+def _skipped_trial(trials: scores.Trials, text: str, tests: Ids) -> int | None:
+    """The number of a line that passed for a title, though it names an utterance."""
+    titles = enumerate(text.split("\n", trials.lines[0] - 1)[:-1], 1)
+    cells = ((number, re.findall(r"[^\s,;|\"']+", line)) for number, line in titles if not line.startswith("#"))
+    return next((number for number, own in cells if any(map(tests.has, own))), None)
 
 
 def _in_columns(path: Path, text: str, models: Ids, tests: Ids) -> str:
