@@ -1,6 +1,7 @@
 #!/usr/bin/env bash
 # The whole method, stage by stage. ./run.sh --help lists the options, and conf/default.toml the settings.
-# A step skips what is up to date, so running everything again costs only what a change touches.
+# A step skips what is up to date, so running everything again costs only what a change touches; --plan lists that.
+# The top of each step names the tables of the configuration that it reads, and the module that holds each method.
 set -euo pipefail
 recipe=$(dirname "$0")
 . "$recipe/path.sh"
@@ -14,7 +15,11 @@ if stage 0 "prepare and check the data and the protocol"; then
   "$steps/transcribe.py" --check "$work"
 fi
 
-if stage 1 "VAD, cepstra, pitch and energy"; then
+if goes_past_stage 0; then
+  "$steps/check_ready.py" "$work"
+fi
+
+if stage 1 "speech detection, cepstra, pitch and energy"; then
   "$steps/make_features.py" "$work"
 fi
 

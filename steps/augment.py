@@ -1,7 +1,10 @@
 #!/usr/bin/env python3
-"""Stage 0: list the speed changes and random channels of the [augment] table.
+"""Stage 0: list the background's copies at other speeds and through random channels.
 
-Reads data/background/. Writes data/augmented/, if any table has augmented = true.
+Tables  [augment], if any table of the run has augmented = true
+Runs    make_augmented, in steps/libs/srefuse/stages/derived_sets.py; numerics/channel.py later makes the audio
+Reads   data/background/
+Writes  data/augmented/, with each copy's speed and seed in utt2augment
 """
 
 from srefuse.errors import run_program

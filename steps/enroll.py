@@ -1,7 +1,13 @@
 #!/usr/bin/env python3
-"""Stages 5 and 6: train the [systems] tables' back ends, and enrol their speakers and cohorts.
+"""Stages 5 and 6: train each subsystem's back end, then enrol its speakers and its cohort.
 
-Reads streams, models and data/<set>/enroll/. Writes exp/systems/<system>/.
+Tables  [systems]. Each runs the module of its kind, in steps/libs/srefuse/:
+          --only gmm     backends/gmm.py, backends/duration.py
+          --only vector  backends/svm.py, backends/projection_svms.py, backends/cosine.py, backends/plda.py, after
+                         the transforms of backends/_transforms.py
+        stages/enrolment.py chooses the sides, and backends/_subsystem.py adds each model's Z-norm statistics.
+Reads   the streams and models that each table names, data/<set>/enroll/ and exp/protocol.json
+Writes  exp/systems/<table>/model.npz; <set>/<enrolment>.ark and cohort/<enrolment>.ark beside it
 """
 
 from srefuse.errors import run_program

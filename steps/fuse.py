@@ -1,8 +1,11 @@
 #!/usr/bin/env python3
-"""Stage 9: calibrate each subsystem and train the [fusion] tables on dev, then apply the combiners.
+"""Stage 9: calibrate each subsystem and train the combiners on dev, then apply them to every scored set.
 
-Reads exp/scores/ and cluster posteriors. Writes exp/calibration/<system>/<condition>.json,
-exp/fusion/<combiner>/<condition>.npz, exp/fusion/trained_on.json and exp/scores/<combiner>/<set>/<condition>.
+Tables  [fusion]. Each runs steps/libs/srefuse/fusion/combiners/<method>.py
+Runs    stages/fusers.py, which feeds them, and fusion/calibration.py
+Reads   exp/scores/<subsystem>/, the labels in data/dev/trials/, and the classes and quality that a table names
+Writes  exp/calibration/<subsystem>/<condition>.json, exp/fusion/<table>/<condition>.npz, exp/fusion/trained_on.json
+        and exp/scores/<table>/<set>/<condition>
 """
 
 from srefuse.errors import run_program

@@ -1,7 +1,10 @@
 #!/usr/bin/env python3
-"""Stage 0: choose the cohort models and impostor segments that match each condition.
+"""Stage 0: choose the cohort models and impostor segments, matched in length to each condition.
 
-Reads data/<set>/. Writes exp/protocol.json and data/cuts/, the background sides cut to the short conditions' length.
+Tables  [cohort]
+Runs    make_cohort, in steps/libs/srefuse/stages/derived_sets.py
+Reads   data/<set>/utt2spk, utt2dur and spk2gender, and the lists in enroll/ and trials/
+Writes  exp/protocol.json; data/cuts/, background sides cut to the length of the short conditions
 """
 
 from srefuse.errors import run_program

@@ -1,7 +1,10 @@
 #!/usr/bin/env python3
-"""Stage 10: metrics with intervals, plots, the report page and submission files.
+"""Stage 10: metrics with their intervals, plots, the report page and submission files.
 
-Reads exp/scores/ and stage 9's calibrations. Writes exp/results.tsv, exp/report.html, exp/report/ and exp/submissions/.
+Tables  [report]
+Runs    steps/libs/srefuse/report/contents.py, on the figures of report/measures.py and numerics/metrics.py
+Reads   exp/scores/, stage 9's calibrations and combiners, and the labels in data/<set>/trials/
+Writes  exp/results.tsv, exp/report.html, exp/report/, exp/measures/ and exp/submissions/
 """
 
 from srefuse.errors import run_program

@@ -1,7 +1,10 @@
 #!/usr/bin/env python3
-"""Stages 5 and 6: score the trial lists, with each system's score normalisation.
+"""Stages 5 and 6: score every trial list with each subsystem, and normalise the scores.
 
-Reads exp/systems/<system>/, streams and data/<set>/trials/. Writes exp/scores/<system>/<set>/<condition>.
+Tables  [systems]. Each runs the `score` of its kind, in steps/libs/srefuse/backends/, as steps/enroll.py lists them
+Runs    stages/scoring.py, which shares out the trials; backends/_subsystem.py has T-, Z-, ZT- and S-norm
+Reads   exp/systems/<table>/, the tests' streams and data/<set>/trials/; for the kind `scores`, your own files
+Writes  exp/scores/<table>/<set>/<condition>
 """
 
 from srefuse.errors import run_program

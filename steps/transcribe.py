@@ -1,8 +1,11 @@
 #!/usr/bin/env python3
-"""Stage 2: write WORK/data/<set>/words.ctm for each set whose words the run's systems need.
+"""Stage 2: the timed words of each set whose words the run needs.
 
-A recording's words come from the corpus's own words.ctm, else from its text, else from the recogniser that the
-configuration's [words] table names.
+Tables  [words]
+Runs    steps/libs/srefuse/stages/transcription.py, which takes a recording's words from the corpus's CTM, else from
+        its text, else from the recogniser in speech/recogniser.py
+Reads   data/<set>/corpus.ctm and text, and the audio of the recordings that have neither
+Writes  data/<set>/words.ctm
 """
 
 import os

@@ -1,17 +1,22 @@
+import itertools
 import re
+import shlex
 import shutil
 import sys
 
 import pytest
+import soundfile
 from msgspec.structs import replace
-from recipe_runs import STEPS
+from recipe_runs import STEPS, bursts
 
 from srefuse.cli import _start
-from srefuse.engine.config import load_config, parse_assignment, read_toml
+from srefuse.engine.config import Stage, load_config, parse_assignment, read_toml, with_likeness
 from srefuse.engine.folder import find_recipe
 from srefuse.engine.fusion_tables import fusion_table
 from srefuse.engine.plan import make_plan
 from srefuse.errors import InputError
+from srefuse.sources import LIBRARY
+from srefuse.stages.work import STEP_OF_SECTION
 
 
 def plan_with(*assignments, systems="gmm_mfcc"):
@@ -136,9 +141,10 @@ def test_help_lists_the_options_and_stages(unbroken):
         "--conditions",
         "--nj",
         "--cmd",
+        "--plan",
     ]:
         assert word in text
-    assert "10  metrics" in text
+    assert re.findall(r"^ +(\d+)  [a-zA-Z]", text, re.MULTILINE) == [str(stage) for stage in Stage]
 
 
 def test_a_mistyped_condition_stops_the_run_before_any_work(recipe, tmp_path):
@@ -184,6 +190,65 @@ def test_a_later_stage_says_what_was_left_out(recipe):
     shutil.copytree(recipe.work, recipe.folder / "work" / "corpus" / "tiny")
     output = recipe.call([recipe.root / "run.sh", "--stage", 5], status=2).output
     assert "one of: work/corpus/tiny" in output and not (recipe.folder / "work" / "demo").exists()
+
+
+def test_carrying_on_keeps_the_selection_and_the_settings_of_the_stages_before(recipe):
+    settings = ["--set", "features.mfcc.low=200", "--set", "systems.cosine_8.cohort_size=99"]
+    recipe.run("--systems", "cosine_8", "--stop-stage", 4, *settings)
+    outcome = recipe.call([recipe.root / "run.sh", "--work", recipe.work, "--stage", 5, "--stop-stage", 6])
+    assert "Using --config tiny --systems cosine_8 --set features.mfcc.low=200, as" in outcome.output
+    assert "has no --set systems.cosine_8.cohort_size=99" in outcome.output
+    assert outcome.made and all("cosine_8" in name for name in outcome.made)
+
+
+def test_a_stage_that_does_not_exist_is_an_error(recipe):
+    assert "has no stage 11" in recipe.run("--stage", 11, "--stop-stage", 99, status=2).output
+
+
+@pytest.mark.parametrize("sink", ["| head -n 2", ">/dev/full"])
+def test_a_run_that_cannot_print_does_not_claim_success(recipe, sink):
+    command = shlex.join(map(str, recipe.command("--stage", 1, "--set", "features.mfcc.low=200")))
+    script = f"trap '' PIPE; {command} {sink}; exit ${{PIPESTATUS[0]}}"
+    assert recipe.call(["bash", "-c", script], status=None).status != 0
+
+
+@pytest.mark.parametrize(
+    ("settings", "reason"),
+    [
+        (["corpus.split_seed=1"], "corpus.split_seed was 0, is 1"),
+        (["cohort.size=3"], "size was 200, is 3"),
+        (["models.ubm_8.augmented=true"], "augmented/wav.scp is missing"),
+    ],
+)
+def test_a_later_stage_does_not_ignore_a_setting_of_stage_0(recipe, settings, reason):
+    before = (recipe.work / "config.toml").read_text()
+    options = [word for setting in settings for word in ("--set", setting)]
+    for outcome in (recipe.run("--stage", 1, *options, status=2), recipe.step("make_features", *options, status=2)):
+        assert reason in outcome.output and "run stage 0 first" in outcome.output
+    assert (recipe.work / "config.toml").read_text() == before
+
+
+def test_a_later_stage_does_not_ignore_added_or_removed_speakers(unbroken, tmp_path):
+    corpus, work = tmp_path / "speakers", tmp_path / "work"
+    for speaker, side in itertools.product(range(13), range(4)):
+        (corpus / f"s{speaker}").mkdir(parents=True, exist_ok=True)
+        soundfile.write(corpus / f"s{speaker}/{side}.wav", bursts(speaker, 10 * speaker + side, 4), 8000)
+    options = ["--corpus", corpus, "--set", "corpus.different_speakers=all"]
+    for change in (lambda: (corpus / "s0").rename(tmp_path / "s0"), lambda: (tmp_path / "s0").rename(corpus / "s0")):
+        unbroken.run(*options, "--stop-stage", 0, work=work)
+        change()
+        assert "run stage 0 first" in unbroken.run(*options, "--stage", 1, work=work, status=2).output
+
+
+def test_each_step_names_the_module_of_every_kind_that_its_section_has():
+    config = load_config(find_recipe(), [])
+    for section, step in STEP_OF_SECTION.items():
+        text = (find_recipe() / step).read_text()
+        kinds = {with_likeness(config[section], name)["kind"] for name in config[section]}
+        assert not [kind for kind in kinds if f"/{kind}.py" not in text], step
+    for step in [*find_recipe().glob("steps/*.py"), find_recipe() / "local/prepare.py"]:
+        for name in re.findall(r"\b(\w+/\w+\.py)", step.read_text()):
+            assert (LIBRARY / name).exists() or (find_recipe() / name).exists(), (step, name)
 
 
 def test_steps_use_the_same_python_whatever_its_name(tmp_path, monkeypatch):

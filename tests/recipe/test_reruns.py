@@ -6,6 +6,8 @@ import soundfile
 from recipe_runs import bursts, edited
 
 from srefuse.files.archive import read_ark
+from srefuse.files.models import load_model
+from srefuse.kinds._gmm_training import stored_gmms
 
 
 def arrays(path):
@@ -121,3 +123,26 @@ def test_a_file_system_without_hard_links(recipe, tmp_path):
     outcome = recipe.run(*options, work=tmp_path, fault="no-links 0 .")
     assert outcome.shards and all("cosine_8" in name for name in outcome.shards)
     assert recipe.scores(tmp_path) == recipe.expected
+
+
+def test_train_on_trains_on_its_share_alone(recipe):
+    def mean_of_ubm():
+        model = load_model(recipe.work / "exp/models/ubm_8.npz")
+        return stored_gmms(model)["u"].weights @ stored_gmms(model)["u"].means
+
+    share = recipe.work / "data/background/subsets/first"
+    share.parent.mkdir()
+    options = ["--set", "features.mfcc.normalise=none", "--systems", "cosine_8", "--stop-stage", 3]
+    for speaker in ("background0", "background3"):
+        share.write_text("".join(f"{speaker}_{letter}\n" for letter in "abc"))
+        recipe.run(*options, "--set", "models.ubm_8.train_on=first")
+        frames = [array for key, array in arrays(recipe.work / "data/background/mfcc.ark").items() if speaker in key]
+        np.testing.assert_allclose(mean_of_ubm(), np.concatenate(frames).mean(axis=0), atol=0.02)
+    assert "did you mean 'first'" in recipe.step("make_cohort", "--set", "models.ubm_8.train_on=frist", status=2).output
+
+
+def test_scores_of_an_older_trial_list_do_not_stay_among_the_new(recipe):
+    path = recipe.work / "data/eval/trials/2side-1side"
+    path.write_text("".join(path.read_text().splitlines(keepends=True)[1:]))
+    recipe.run("--systems", "cosine_8")
+    assert recipe.expected.keys() - recipe.scores().keys() == {"gmm_mfcc/eval/2side-1side"}

@@ -82,7 +82,10 @@ class Artifact:
         """Whether the step that owns this artifact has to make it."""
         if not self.work.force and self.is_users():
             self.announce()  # on every run, so that nobody takes it for the recipe's
-        return self.work.force or not self.is_current()
+        if self.work.force or not self.is_current():
+            return True
+        self.work.store.clear_scratch(self.name)  # of a run that was killed just as the file appeared
+        return False
 
     def require(self) -> None:
         if not self.is_current():
@@ -117,7 +120,7 @@ class Artifact:
 
     def _causes(self) -> Causes:
         inputs = {
-            item.name if isinstance(item, Artifact) else str(item).removeprefix(f"{self.work.path}/"): (
+            item.name if isinstance(item, Artifact) else str(item).removeprefix(f"{self.work.tables_root}/"): (
                 item.digest if isinstance(item, Artifact) else self.work.digest(item)
             )
             for item in self.inputs

@@ -98,13 +98,13 @@ def select(config: Config, systems: str, conditions: str) -> None:
     """Settle which subsystems, combiners and conditions the run has."""
     known = [*config["systems"], *config.get("fusion", {})]
     names = split_names(systems)
-    for name in names + config.get("with", []) + config["without"]:
+    for name in names + config["with"] + config["without"]:
         if name not in known:
             raise unknown("system", name, known)
     for section, key in LIST_OF_SECTION.items():
         tables = config.get(section, {})
         chosen = [name for name in names if name in tables] or config[key]
-        chosen = [*chosen, *(name for name in config.get("with", []) if name in tables)]
+        chosen = [*chosen, *(name for name in config["with"] if name in tables)]
         config[key] = [name for name in dict.fromkeys(chosen) if name not in config["without"]]
         for name in config[key]:
             if name not in tables:

@@ -31,7 +31,7 @@ class Folder:
         self, path: Path, *, jobs: int = 1, launcher: str = "", force: bool = False, is_dry: bool = False
     ) -> None:
         self.path, self.force, self.is_dry = path.resolve(), force, is_dry
-        self.recipe = find_recipe()
+        self.recipe, self.tables_root = find_recipe(), self.path
         self.store = Store(self.path, is_read_only=is_dry)
         self.jobs = Jobs(self.path, jobs, launcher)
         self._digests: dict[Path, str] = {}

@@ -17,6 +17,7 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from srefuse.engine.lock import when_orphaned
+from srefuse.engine.progress import showing_progress
 from srefuse.engine.tasks import Task, use_one_thread
 from srefuse.errors import InputError
 from srefuse.files.atomic import temporary_for
@@ -35,8 +36,6 @@ class Jobs:
 
     def run(self, title: str, tasks: Sequence[Task]) -> None:
         """Run the unfinished tasks, in order. `title` names the progress bar and the logs."""
-        from tqdm import tqdm
-
         pending = [task for task in tasks if not task.folder.exists()]
         if not pending:
             return
@@ -44,15 +43,13 @@ class Jobs:
             for half_done in parent.glob(".*"):  # by killed jobs
                 shutil.rmtree(half_done, ignore_errors=True)
         self.logs.mkdir(parents=True, exist_ok=True)
-        tqdm.monitor_interval = 0  # its thread would be running at the fork
-        done = len(tasks) - len(pending)
-        with tqdm(total=len(tasks), initial=done, desc=f"  {title}", unit="shard", leave=False, disable=None) as bar:
+        with showing_progress(title, len(tasks), len(tasks) - len(pending)) as report:
             if self.launcher:
-                self._launch(title, pending, lambda finished: bar.update(done + finished - bar.n))
+                self._launch(title, pending, report)
             else:
-                self._run_here(title, pending, bar.update)
+                self._run_here(title, pending, report)
 
-    def _run_here(self, title: str, tasks: Sequence[Task], advance: Callable[[], object]) -> None:
+    def _run_here(self, title: str, tasks: Sequence[Task], report: Callable[[int], object]) -> None:
         if self._pool is None:  # kept for the whole step, so each worker imports and loads things once
             sys.stdout.flush()
             context = multiprocessing.get_context("fork" if sys.platform == "linux" else "spawn")
@@ -60,10 +57,10 @@ class Jobs:
         logs = [self.logs / f"{title}.{number}.log" for number in range(1, len(tasks) + 1)]
         try:
             futures = {self._pool.submit(_run_logged, task, log): log for task, log in zip(tasks, logs, strict=True)}
-            for future in as_completed(futures):
+            for finished, future in enumerate(as_completed(futures), 1):
                 if not future.result():
                     raise _failure(title, futures[future])
-                advance()
+                report(finished)
         except BaseException as error:
             for worker in multiprocessing.active_children():
                 worker.kill()
@@ -107,7 +104,7 @@ class Jobs:
 
 
 def _unfinished(tasks: Sequence[Task]) -> list[int]:
-    """By listing the folders, since NFS remembers for a while that a name was absent."""
+    """The indices of the tasks without a folder. Their parents are listed, since NFS remembers an absent name."""
     present = {path for parent in {task.folder.parent for task in tasks} for path in parent.glob("*")}
     return [index for index, task in enumerate(tasks) if task.folder not in present]
 

@@ -7,15 +7,17 @@ import importlib
 import pkgutil
 import re
 import typing
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import Any
 
 import msgspec
 
+from srefuse.arrays import Array, Model
 from srefuse.engine.config import STAGE_OF_FAMILY, STAGE_OF_SECTION, Config, Stage, checking, with_likeness
 from srefuse.engine.fusion_tables import fusion_table, fusion_tables
 from srefuse.errors import InputError, unknown
-from srefuse.kinds.base import Kind, ModelOf, Stream, TrainingStream, UserPath
+from srefuse.files.archive import as_compressed
+from srefuse.kinds.base import Kind, ModelOf, Models, Side, Stream, TrainingStream, UserPath
 
 SOURCES = {"audio": Stage.DATA, "words": Stage.PHONES}  # streams that are always there, and their stages
 ENGINE_SETTINGS = {"train_on": "", "augmented": False}  # every node has these
@@ -37,6 +39,7 @@ class Node(msgspec.Struct, frozen=True):
     extracts: bool
     user_paths: list[str] = []
     extra: str = ""  # of pyproject.toml, which the kind needs installed
+    is_compressed: bool = False  # whether its stream is stored as Kaldi's compressed matrices
 
     @property
     def module(self) -> str:
@@ -45,6 +48,11 @@ class Node(msgspec.Struct, frozen=True):
     def build(self) -> Any:
         """The node's Kind or Backend."""
         return msgspec.convert(self.settings, settings_class(package_of(self.section), self.kind))
+
+    def extractor(self, model: Model, models: Models) -> Callable[[Side], Array]:
+        """The kind's extractor, giving exactly what the recipe would store and read back."""
+        extract = self.build().extractor(model, models)
+        return (lambda side: as_compressed(extract(side))) if self.is_compressed else extract
 
 
 Plan = dict[str, Node]
@@ -165,7 +173,8 @@ def _node(config: Config, section: str, name: str) -> Node:
         trains=cls.train is not Kind.train,
         extracts=cls.extractor is not Kind.extractor,
         user_paths=list(_named(built, UserPath)),
-        extra=getattr(cls, "extra", ""),
+        extra=cls.extra,
+        is_compressed=config["compress"] and cls.is_compressible,
     )
 
 

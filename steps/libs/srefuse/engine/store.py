@@ -65,7 +65,8 @@ class Store:
         return self.path / ".scratch" / name / key
 
     def clear_scratch(self, name: str) -> None:
-        shutil.rmtree(self.path / ".scratch" / name, ignore_errors=True)
+        if not self.is_read_only:
+            shutil.rmtree(self.path / ".scratch" / name, ignore_errors=True)
 
 
 def _stamp(status: os.stat_result) -> list[int]:

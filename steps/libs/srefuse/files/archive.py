@@ -114,11 +114,20 @@ def write_entry(file: BinaryIO, key: str, array: Array, compress: bool = False) 
     if array.size == 0:  # Kaldi's only empty matrix is 0 x 0
         array = np.zeros((0,) * array.ndim)
     array = np.ascontiguousarray(array, np.float32)
-    if compress and array.ndim == 2 and len(array) > 8:  # as in Kaldi: a shorter one would not shrink
+    if compress and _shrinks(array):
         file.write(compressed.encode(array))
     else:
         matio.write_array(file, array)
     return file.tell() - start
+
+
+def as_compressed(array: Array) -> Array:
+    """What `write_entry` with `compress` makes of an array."""
+    return compressed.decode(compressed.encode(np.ascontiguousarray(array, np.float32))) if _shrinks(array) else array
+
+
+def _shrinks(array: Array) -> bool:
+    return array.ndim == 2 and len(array) > 8 and array.size > 0  # as in Kaldi
 
 
 def _keys(file: BinaryIO) -> Iterator[tuple[str, int]]:

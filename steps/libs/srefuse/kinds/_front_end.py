@@ -1,7 +1,7 @@
 """What the cepstral front ends share. A new one subclasses FrontEnd and gives `cepstra`."""
 
 from collections.abc import Callable
-from typing import Literal
+from typing import ClassVar, Literal
 
 import numpy as np
 
@@ -24,6 +24,8 @@ def shared_spectrum(samples: Vector) -> Matrix:
 
 
 class FrontEnd(Kind, frozen=True, kw_only=True):
+    is_compressible: ClassVar[bool] = True
+
     count: Count  # cepstra, from c1
     c0: bool
     deltas: Whole

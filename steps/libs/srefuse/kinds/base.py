@@ -70,6 +70,7 @@ class Training(Protocol):
 
 
 class Kind(msgspec.Struct, frozen=True):
+    is_compressible: ClassVar[bool] = False  # whether its stream still serves when rounded to a byte a value
     extra: ClassVar[str] = ""  # the extra of pyproject.toml that the kind needs, which the recipe then installs
 
     def train(self, data: Training) -> Model:

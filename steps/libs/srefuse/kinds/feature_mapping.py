@@ -1,6 +1,7 @@
 """Feature mapping (Reynolds 2003): frames move from their side's gender and handset GMM to the root."""
 
 from collections.abc import Callable
+from typing import ClassVar
 
 from srefuse.arrays import Array, Model
 from srefuse.kinds._channels import adapted_gmms, handset_labels
@@ -9,6 +10,8 @@ from srefuse.kinds.base import Count, Kind, ModelOf, Models, Side, Stream, Train
 
 
 class FeatureMapping(Kind, frozen=True):
+    is_compressible: ClassVar[bool] = True
+
     features: Stream
     ubm: ModelOf
     handsets: Count  # to find where the background names none

@@ -22,11 +22,20 @@ from srefuse.stages.work import Work
 RECORD = "report"  # lists the files of the last report
 
 
-def write_report(work: Work) -> None:
+def is_up_to_date(work: Work) -> bool:
     key, last = _fingerprint(work), work.store.read(RECORD)
-    old = [name for name in last.get("files", []) if not Path(name).is_absolute() and ".." not in Path(name).parts]
-    if last.get("key") == key and not any(_output(work, name, key).is_wanted() for name in old):
+    return last.get("key") == key and not any(_output(work, name, key).is_wanted() for name in _last_files(work))
+
+
+def _last_files(work: Work) -> list[str]:
+    names = work.store.read(RECORD).get("files", [])
+    return [name for name in names if not Path(name).is_absolute() and ".." not in Path(name).parts]
+
+
+def write_report(work: Work) -> None:
+    if is_up_to_date(work):
         return
+    key, old = _fingerprint(work), _last_files(work)
     from srefuse.report.contents import report_files
 
     files = report_files(work)

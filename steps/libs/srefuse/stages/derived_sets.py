@@ -70,7 +70,9 @@ def protocol_artifact(work: Work) -> Artifact:
         for data in (work.data(name) for name in ("background", "cohort", "dev", "eval") if work.has_set(name)):
             inputs += [data.path / table for table in SET_TABLES]
             inputs += listed_files(data.path / "enroll") + listed_files(data.path / "trials")
-        settings = work.config["cohort"] | {"tables": digest_of([work.store.name_of(item) for item in inputs])}
+        settings = work.config["cohort"] | {
+            "tables": digest_of([item.relative_to(work.tables_root) for item in inputs])
+        }
         return Artifact(work, path, Stage.DATA, "steps/make_cohort.py", settings, CODE, inputs, read_protocol)
 
     return work.once(work.path / "exp" / "protocol.json", make)

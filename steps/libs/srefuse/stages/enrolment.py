@@ -60,7 +60,7 @@ def cohort_members(work: Work, node: Node, role: str, kind: str) -> dict[str, li
 
 
 def impostor_segments(work: Work, node: Node, gender: str) -> list[list[StoredSide]]:
-    """For each test kind."""
+    """The background sides of one gender that Z-norm scores a model against, for each kind of test."""
     if not node.build().needs_impostor_segments:
         return []
     by_kind = [cohort_members(work, node, "test", kind) for kind in protocol(work)["test"]]
@@ -68,7 +68,7 @@ def impostor_segments(work: Work, node: Node, gender: str) -> list[list[StoredSi
 
 
 def enrolments(work: Work, node: Node, set_name: str, kind: str) -> dict[str, Enrolment]:
-    """A cohort model is named <gender>-<number>."""
+    """The speakers to enrol, by their models' names. A cohort model is named <gender>-<number>."""
     if set_name == COHORT:
         members = cohort_members(work, node, "enroll", kind)
         return {
@@ -88,7 +88,7 @@ def enrolled(work: Work, node: Node, set_name: str, kind: str) -> Archive:
 
     def make(path: Path) -> Archive:
         inputs: list[Artifact | Path] = [*work.models_of(node).values(), protocol_artifact(work), *user_files(node)]
-        for name in work.cohort_sets(node) + [set_name] * (set_name != COHORT):
+        for name in work.cohort_sets(node) + ([] if set_name == COHORT else [set_name]):
             inputs += [*work.inputs(node.streams, name), work.data(name).path / "utt2spk"]
             inputs.append(work.data(name).path / "spk2gender")
         if set_name != COHORT:
@@ -106,17 +106,21 @@ def is_imported(node: Node) -> bool:
 
 
 def has_cohort_models(node: Node) -> bool:
-    """As `Backend.needs_cohort_models`, without importing the back end."""
+    """Whether the system's normalisation needs a cohort: `Backend.needs_cohort_models`, without its imports."""
     return node.settings["norm"] not in ("none", "z")
 
 
+def enrolled_archives(work: Work, node: Node) -> dict[tuple[str, str], Archive]:
+    """{(set or cohort, kind of enrolment): its archive}, for all that the run's conditions need of a system."""
+    lists = [(name, work.data(name).enrolment_kind(c)) for name in work.scored_sets for c in work.conditions(name)]
+    if has_cohort_models(node):
+        lists += [(COHORT, kind) for _, kind in lists]
+    return {} if is_imported(node) else {key: enrolled(work, node, *key) for key in lists}
+
+
 def enroll_systems(work: Work, nodes: Sequence[Node]) -> None:
-    lists = {
-        (name, work.data(name).enrolment_kind(c)): None for name in work.scored_sets for c in work.conditions(name)
-    }
-    for node in (node for node in nodes if not is_imported(node)):
-        needed = [*lists, *((COHORT, kind) for _, kind in lists if has_cohort_models(node))]
-        archives = {key: enrolled(work, node, *key) for key in needed}
+    for node in nodes:
+        archives = enrolled_archives(work, node)
         tasks = {key: _tasks(work, node, archive, *key) for key, archive in archives.items() if archive.is_wanted()}
         if tasks:
             print(f"  enrolling {node.name}", flush=True)

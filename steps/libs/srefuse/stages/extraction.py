@@ -40,7 +40,9 @@ def passes(nodes: Sequence[Node]) -> Iterator[list[Node]]:
     """Runs of nodes that can all be trained, and then all be extracted in one pass over the sides."""
     together: list[Node] = []
     for node in nodes:
-        if node.trains and {*node.streams, *node.training_streams} & {other.name for other in together}:
+        # Training reads streams from the disk. So does a node whose input is compressed, to see it as others will.
+        read = {*node.streams, *node.training_streams}
+        if any(other.name in read and (node.trains or other.is_compressed) for other in together):
             yield together
             together = []
         together.append(node)
@@ -73,7 +75,6 @@ def _extract(work: Work, nodes: Sequence[Node]) -> None:
     scratch_name = f"{title}.{digest_of(list(archives))}"
     scratch = work.store.scratch(scratch_name, _pass_key(work, list(archives.values())))
     model_paths = {name: artifact.path for node in nodes for name, artifact in work.models_of(node).items()}
-    compressed = [node.name for node in nodes if work.compresses(node)]
     cut = [node.name for node in nodes if work.is_cut_from_users(node, CUTS)]
     tasks, shards = [], defaultdict(list)
     for index, sides in enumerate(_shards(work, sorted({set_name for set_name, _ in archives}))):
@@ -84,7 +85,7 @@ def _extract(work: Work, nodes: Sequence[Node]) -> None:
             if folder.exists() and not shards[key][-1].exists():
                 shutil.rmtree(folder)
         if outputs:
-            tasks.append(Task(folder, extract_shard, (sides, outputs, nodes, model_paths, compressed, cut)))
+            tasks.append(Task(folder, extract_shard, (sides, outputs, nodes, model_paths, cut)))
     work.jobs.run(title, tasks)
 
     seconds: Counter[str] = Counter()
@@ -103,12 +104,12 @@ def extract_shard(
     outputs: Sequence[tuple[str, str]],
     nodes: Sequence[Node],
     model_paths: Mapping[str, Path],
-    compressed: Sequence[str],
     cut: Sequence[str],
 ) -> None:
     """One job's task. `outputs` are (set, stream), in dependency order; `cut` names the user's own features."""
     extractors = build_extractors(nodes, {name: stored_model(path) for name, path in model_paths.items()})
     extractors |= {node.name: external_reader(node) for node in nodes if is_external(node)}
+    compressed = {node.name for node in nodes if node.is_compressed} - set(cut)
     seconds: dict[str, float] = defaultdict(float)
     with ExitStack() as stack:
         writers = {

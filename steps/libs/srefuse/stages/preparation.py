@@ -75,6 +75,10 @@ def tables_manifest(work: Work, corpus: Corpus | None = None) -> Manifest:
     return Manifest(work, path, Stage.DATA, STEP, _settings(work, corpus), code, outputs=outputs)
 
 
+def users_tables(work: Work) -> list[Path]:
+    return [path for path in _installed_tables(work) if Artifact(work, path, Stage.DATA, STEP).is_foreign]
+
+
 def _settings(work: Work, corpus: Corpus) -> dict[str, Any]:
     return {"--corpus": str(corpus), "corpus": work.config["corpus"]}
 
@@ -99,19 +103,19 @@ def _inspector(work: Work) -> "Inspector":
 
 def _built_corpus(work: Work, corpus: Corpus) -> tuple[Path, Manifest]:
     """The folder with the sets. One that a work folder in `reuse` has built is read where it is."""
-    own = _built_manifest(work, corpus)
+    own = built_manifest(work, corpus)
     if not own.is_wanted():
         return work.path / "corpus", own
     for store in () if work.force else work.lenders:
         lender = Work(store.path, is_dry=True)
         lender.config = work.config | {"reuse": []}
-        if (lent := _built_manifest(lender, corpus)).is_current():
+        if (lent := built_manifest(lender, corpus)).is_current():
             return store.path / "corpus", lent
     _build(work, corpus, own)
     return work.path / "corpus", own
 
 
-def _built_manifest(work: Work, corpus: Corpus) -> Manifest:
+def built_manifest(work: Work, corpus: Corpus) -> Manifest:
     def outputs() -> dict[str, str]:
         out = work.path / "corpus"
         files = {path: path.is_relative_to(out / "audio") for path in out.rglob("[!.]*") if path.is_file()}

@@ -41,6 +41,11 @@ def write_scores(artifact: Artifact, trials: Trials, scores: Vector, cpu_seconds
         temporary.write_text(trials.line_format % tuple(scores.tolist()), encoding="utf-8")
 
 
+def holds(artifact: Artifact, trials: Trials, scores: Vector) -> bool:
+    """Whether the file is what `write_scores` would write."""
+    return artifact.path.read_text(encoding="utf-8") == trials.line_format % tuple(scores.tolist())
+
+
 def import_scores(path: Path, trials: Trials) -> Vector:
     """The scores of a file in any layout and order that `srefuse evaluate` reads."""
     from srefuse.files.scores import join_scores

@@ -17,7 +17,7 @@ from srefuse.errors import InputError
 from srefuse.files.archive import read_entry
 from srefuse.files.models import load_model
 from srefuse.stages.enrolment import COHORT, StoredSubsystem, enrolled, has_cohort_models, is_imported, protocol
-from srefuse.stages.score_files import Trials, check_scores, import_scores, trials_of, write_scores
+from srefuse.stages.score_files import Trials, check_scores, holds, import_scores, trials_of, write_scores
 from srefuse.stages.sides import StoredSide, scp_entries
 from srefuse.stages.user_files import user_files
 from srefuse.stages.work import Work
@@ -44,7 +44,9 @@ def scores(work: Work, node: Node, set_name: str, condition: str) -> Artifact:
             inputs.append(_imported_file(node, set_name, condition))
         else:
             kind = work.data(set_name).enrolment_kind(condition)
-            inputs += [enrolled(work, node, name, kind) for name in [set_name] + [COHORT] * has_cohort_models(node)]
+            inputs.append(enrolled(work, node, set_name, kind))
+            if has_cohort_models(node):
+                inputs.append(enrolled(work, node, COHORT, kind))
             inputs += [*work.models_of(node).values(), *work.inputs(node.streams, set_name), *user_files(node)]
             # A model's gender picks its cohort, even where the enrolled model is the same for either.
             inputs += [folder / "utt2spk", folder / "spk2gender", folder / "enroll" / kind]
@@ -119,14 +121,14 @@ def _score(work: Work, node: Node, artifacts: dict[tuple[str, str], Artifact], w
         results = [load_model(task.folder / RESULT) for task in tasks]
         conditions = together[set_name, kind]
         for index, condition in enumerate(conditions):
-            if (set_name, condition) not in wanted:
-                continue
-            trials = trials_of(work, set_name, condition)
+            artifact, trials = artifacts[set_name, condition], trials_of(work, set_name, condition)
             values = np.empty(len(trials.labels))
             for result, selections in zip(results, places, strict=True):
                 values[selections[index]] = result[str(index)]
             seconds = sum(task.cpu_seconds for task in tasks) / len(conditions)
-            write_scores(artifacts[set_name, condition], trials, values, seconds)
+            # A condition's last digit depends on those scored with it, so it follows them, as in a fresh run.
+            if (set_name, condition) in wanted or not (artifact.is_foreign or holds(artifact, trials, values)):
+                write_scores(artifact, trials, values, seconds)
     work.store.clear_scratch(name)
 
 

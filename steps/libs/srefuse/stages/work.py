@@ -31,6 +31,8 @@ LABEL_TABLES = ("utt2spk", "spk2gender", "utt2handset")
 
 
 class Work(Folder):
+    """A work folder with its sets of speech. It gives the artifact of each node's model and streams."""
+
     @cached_property
     def _data(self) -> dict[str, DataDir]:
         return {}
@@ -39,12 +41,18 @@ class Work(Folder):
         if name not in self._data:
             if not self.has_set(name):
                 raise InputError(f"{self.path / 'data' / name} is missing: run stage 0 first (--stage 0)")
-            self._data[name] = DataDir(self.path / "data" / name)
+            self._data[name] = DataDir(self.tables_root / "data" / name)
         return self._data[name]
 
     def has_set(self, name: str) -> bool:
-        table = self.path / "data" / name / "utt2spk"
+        table = self.tables_root / "data" / name / "utt2spk"
         return table.is_file() and table.stat().st_size > 0
+
+    def read_tables_in(self, other: Path) -> None:
+        """Judge the artifacts by the tables of another work folder, in which --plan has rehearsed stage 0."""
+        self.tables_root = other
+        self._data.clear()
+        self._artifacts.clear()
 
     @cached_property
     def scored_sets(self) -> list[str]:
@@ -150,7 +158,7 @@ class Work(Folder):
             else:
                 inputs = [*self.models_of(node).values(), *self.inputs(node.streams, set_name), data.path / "utt2spk"]
                 inputs += external_files(node, set_name) if is_external(node) else user_files(node)
-            settings, code = node.settings | {"compress": self.compresses(node)}, [node.module, "stages.extraction"]
+            settings, code = node.settings | {"compress": node.is_compressed}, [node.module, "stages.extraction"]
             archive = Archive(self, path, node.stage, STEP_OF_SECTION[node.section], settings, code, inputs)
             archive.keys, archive.is_by_frame = lambda: data.utterances, node.section in ("features", "phones")
             if set_name in MADE_LIKE_BACKGROUND and not (archive.is_foreign or self.is_cut_from_users(node, set_name)):
@@ -165,7 +173,7 @@ class Work(Folder):
 
     def _refuse_mixing(self, node: Node, archive: Archive) -> None:
         """The recipe's stream of a set that joins the background would pass for the same thing as the user's."""
-        if (yours := self.stream(node.name, "background")).is_foreign:
+        if (yours := self.stream(node.name, "background")).is_foreign and not (self.is_dry and self.force):
             set_name, other_way = archive.path.parent.name, ""
             if set_name == AUGMENTED:
                 tables = [f"{each.section}.{each.name}" for each in self.plan.values() if each.augmented]
@@ -175,12 +183,10 @@ class Work(Folder):
                 f"Put yours at {archive.path}, or remove the background's.{other_way}"
             )
 
-    def compresses(self, node: Node) -> bool:
-        return self.config["compress"] and node.section == "features"
-
     def words(self, set_name: str) -> Artifact:
         def make(path: Path) -> Artifact:
-            inputs = [path.with_name(table) for table in ("corpus.ctm", "text", "utt2dur", *AUDIO_TABLES)]
+            folder = self.data(path.parent.name).path
+            inputs = [folder / table for table in ("corpus.ctm", "text", "utt2dur", *AUDIO_TABLES)]
             trainers = self.only_trainers_on_words(path.parent.name)
             settings = self.config["words"] | {"hours": [node.settings["hours"] for node in trainers]}
             inputs += filter(None, map(self.training_share, trainers))

@@ -183,7 +183,7 @@ class _Extractors(Mapping[str, Callable[[Side], Array]]):
 
     def __init__(self, verifier: Verifier) -> None:
         self._nodes = verifier.description.nodes
-        self._built = cache(lambda name: self._nodes[name].build().extractor(*verifier.models_of(name)))
+        self._built = cache(lambda name: self._nodes[name].extractor(*verifier.models_of(name)))
 
     def __getitem__(self, name: str) -> Callable[[Side], Array]:
         return self._built(name)
