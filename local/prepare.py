@@ -14,7 +14,7 @@ from pathlib import Path
 
 from srefuse.engine.lock import lock_work
 from srefuse.errors import run_program
-from srefuse.options import Parser, positive_integer
+from srefuse.options import Parser, cores, positive_integer
 from srefuse.stages import preparation
 from srefuse.stages.corpora import find_corpus
 from srefuse.stages.work import Work
@@ -32,7 +32,7 @@ def main() -> None:
     parser = Parser(description=__doc__)
     parser.add_argument("corpus", metavar="CORPUS")
     parser.add_argument("work", metavar="WORK", type=Path)
-    jobs = os.environ.get("SREFUSE_NJ") or str(os.cpu_count() or 1)
+    jobs = os.environ.get("SREFUSE_NJ") or cores()
     parser.add_argument("--nj", type=positive_integer, default=jobs, help="parallel jobs")
     force = bool(os.environ.get("SREFUSE_FORCE"))
     parser.add_argument("--force", action="store_true", default=force, help="redo it all, and set edited tables aside")

@@ -28,6 +28,7 @@ from srefuse.numerics.gmm import train_gmm
 
 SEEDS = os.environ.get("CHANGE_SEEDS", "1").split()
 ROUNDS, LAST_STAGE = 7, 9
+SCORES = "exp/scores/*/*/[!.]*"
 SETTINGS = {
     "features.mfcc.low": [100, 200],
     "models.ubm_8.passes": [1, 2],
@@ -142,7 +143,8 @@ class Experiment:
 
 
 def scores(work):
-    return {str(path.relative_to(work)): path.read_text() for path in work.glob("exp/scores/*/*/[!.]*")}
+    lines = ((path, line.split()) for path in work.glob(SCORES) for line in path.read_text().splitlines())
+    return {(*path.parts[-3:], model, test): float(score) for path, (model, test, score) in lines}
 
 
 @pytest.mark.parametrize("seed", SEEDS)
@@ -162,4 +164,7 @@ def test_every_run_that_succeeds_equals_a_fresh_one(tmp_path, seed):
                 lab.remove_yours()
                 assert lab.run(lab.work)
         assert all(lab.read(name) == content for name, content in lab.yours.items())
-        assert len(scores(lab.work)) == 12 and scores(lab.work) == lab.fresh_scores(), (lab.settings, list(lab.yours))
+        # Beside a score file of the user's, the conditions that are scored with it may differ in their last digit.
+        tolerance = 1e-3 if any("scores" in name for name in lab.yours) else 0
+        assert len(list(lab.work.glob(SCORES))) == 12
+        assert scores(lab.work) == pytest.approx(lab.fresh_scores(), abs=tolerance, rel=0), (lab.settings, *lab.yours)

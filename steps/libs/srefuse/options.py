@@ -1,6 +1,7 @@
 """Command-line parsing that suggests the right name for a mistyped option."""
 
 import argparse
+import os
 from collections.abc import Sequence
 from typing import Any
 
@@ -22,6 +23,11 @@ class Parser(argparse.ArgumentParser):
         if extra:
             self.error(f"unexpected argument '{extra[0]}'")
         return parsed
+
+
+def cores() -> int:
+    """How many processors this process may use."""
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 
 def whole_number(text: str) -> int:

@@ -239,7 +239,7 @@ def _remove_outdated_scores(work: Work, before: Mapping[str, str]) -> None:
     sets = {parts[0] for parts in changed if parts[1:] and parts[1] in SCORED_FROM}
     for path in (work.path / "exp" / "scores").glob("*/*/[!.]*"):
         set_name = path.parent.name
-        if sets & {"background", set_name} or [set_name, "trials", path.name] in changed:
+        if sets & {"background", COHORT, set_name} or [set_name, "trials", path.name] in changed:
             Artifact(work, path, Stage.DATA, STEP).remove()
 
 

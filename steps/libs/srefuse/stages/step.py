@@ -24,7 +24,7 @@ from srefuse.engine.plan import Node
 from srefuse.engine.tasks import use_one_thread
 from srefuse.errors import InputError
 from srefuse.files.atomic import write_text
-from srefuse.options import Parser, positive_integer
+from srefuse.options import Parser, cores, positive_integer
 from srefuse.stages.derived_sets import derived_artifacts
 from srefuse.stages.preparation import tables_manifest
 from srefuse.stages.work import Work
@@ -32,13 +32,12 @@ from srefuse.stages.work import Work
 
 def add_options(parser: Parser) -> None:
     """run.sh hands its own --nj, --cmd and --force to the steps through the environment."""
-    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
     add = parser.add_argument
     add("--config", action="append", default=[], metavar="FILE", help="a preset, laid over conf/default.toml")
     add("--set", action="append", default=[], metavar="KEY=VALUE", help="one setting, such as systems.gmm_mfcc.top=3")
     add("--systems", default="", metavar="A,B", help="only these subsystems, or these combiners")
     add("--conditions", default="", metavar="A,B", help="only these conditions")
-    add("--nj", type=positive_integer, default=os.environ.get("SREFUSE_NJ") or cores, help="jobs (%(default)s)")
+    add("--nj", type=positive_integer, default=os.environ.get("SREFUSE_NJ") or cores(), help="jobs (%(default)s)")
     add("--cmd", default=os.environ.get("SREFUSE_CMD", ""), help="a launcher, such as utils/slurm.py or run.pl")
     add("--force", action="store_true", default=bool(os.environ.get("SREFUSE_FORCE")), help="redo finished work")
 

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from functools import cached_property
 from pathlib import Path
 
+from srefuse.corpus.layout import ADAPT, COHORT
 from srefuse.engine.archives import Archive
 from srefuse.engine.artifacts import Artifact
 from srefuse.engine.config import Stage
@@ -26,7 +27,7 @@ STEP_OF_SECTION = {
     "clusters": "steps/cluster.py",
 }
 AUDIO_TABLES = ("reco2stamp", "reco2channel", "segments", "utt2augment")
-MADE_LIKE_BACKGROUND = ("cohort", CUTS, AUGMENTED)  # their sides stand beside the background's in training or cohorts
+MADE_LIKE_BACKGROUND = (COHORT, ADAPT, CUTS, AUGMENTED)  # their sides join the background's in training or cohorts
 LABEL_TABLES = ("utt2spk", "spk2gender", "utt2handset")
 
 
@@ -101,6 +102,10 @@ class Work(Folder):
         """The tables of a section that the run needs, each after those that it names."""
         return [node for node in self.plan.values() if node.section == section]
 
+    def adapts(self, set_name: str) -> bool:
+        """Whether the set's scores are normalised again by the corpus's unlabelled `adapt` set."""
+        return set_name == "eval" and "eval" in self.scored_sets and self.has_set(ADAPT)
+
     def cohort_sets(self, node: Node) -> list[str]:
         names = ["background", "cohort", CUTS] if node.settings["norm"] != "none" else []
         return [name for name in names if self.has_set(name)]
@@ -111,8 +116,13 @@ class Work(Folder):
         sets: dict[str, set[str]] = {name: set() for name in [*SOURCES, *self.plan]}
         for name in side_information(self.config):
             sets[name] |= set(self.scored_sets)
+        adapted = {ADAPT} if self.adapts("eval") else set()
+        if "gender" in self.plan:
+            sets["gender"] |= adapted
         for node in reversed(self.plan.values()):
-            read_on = {*self.scored_sets, *self.cohort_sets(node)} if node.section == "systems" else sets[node.name]
+            read_on = sets[node.name]
+            if node.section == "systems":
+                read_on = {*self.scored_sets, *self.cohort_sets(node), *adapted}
             trained_on = set(self.training_sets(node) if node.trains else ())
             for stream in node.streams:
                 sets[stream] |= read_on | trained_on
