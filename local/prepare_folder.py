@@ -27,7 +27,7 @@ from srefuse.files.problems import Problems
 class LabelSettings(msgspec.Struct, frozen=True):
     pattern: str
     same_speakers: list[list[str]]
-    different_speakers: list[list[str]] | Literal["all"]
+    different_speakers: list[list[str] | Literal["all"]] | Literal["all"]  # --set makes a list of a word
 
 
 def build(out: Path, settings: dict[str, Any], folder: Path, inspector: Inspector) -> dict[str, str]:
@@ -49,7 +49,9 @@ def build(out: Path, settings: dict[str, Any], folder: Path, inspector: Inspecto
         if not data.trials and role != "background":
             parts[role] = without_copies(data, notes)
             add_sessions(role, parts[role], notes)
-            cut_into_sides(parts[role], protocol, notes)
+            cut_notes: list[str] = []
+            cut_into_sides(parts[role], protocol, cut_notes)
+            notes += [note if role == POOL else f"{role}: {note}" for note in cut_notes]
     detected = check_labels(parts, labels, inspector, out.parent / "data" / "alike_speakers.txt", notes)
     if POOL in parts:
         parts = split_speakers(parts[POOL], protocol, notes)
@@ -65,13 +67,14 @@ def check_labels(
     parts: dict[str, DataSet], labels: LabelSettings, inspector: Inspector, listing: Path, notes: list[str]
 ) -> bool:
     """Refuse labels that sound like one person, and detect the genders if none are given. True if they were."""
-    needs_genders, compares = not any(data.gender for data in parts.values()), labels.different_speakers != "all"
+    needs_genders, compares = not any(data.gender for data in parts.values()), "all" not in labels.different_speakers
     if all(role in parts and parts[role].trials for role in ("dev", "eval")):
         return False  # the protocol is the corpus's own
     voices = listen(parts.values(), needs_genders, inspector.jobs) if needs_genders or compares else {}
-    if isinstance(labels.different_speakers, list):
-        groups = alike_groups(voices, labels.different_speakers, notes)
-        refuse_alike(groups, labels.same_speakers, labels.different_speakers, listing)
+    if compares:
+        different = [group for group in labels.different_speakers if isinstance(group, list)]
+        groups = alike_groups(voices, different, notes)
+        refuse_alike(groups, labels.same_speakers, different, listing)
         if labels.same_speakers:
             notes.append(
                 caution("some people had several labels; any that are not merged count as their own impostors")

@@ -110,13 +110,15 @@ def test_a_single_data_directory_with_paths_from_its_recipe(tmp_path):
     write_speakers(tmp_path / "egs/audio", 14, ["1.wav", "2.wav"], seconds=6)
     tables = {
         "wav.scp": [f"{call} cat audio/{path} |" if call == "1_1" else f"{call} audio/{path}" for call, path in calls],
+        "trials": ["a_model_of_another_directory 1_1_0 target"],
         "segments": [f"{call}_{start} {call} {start} {start + 3}" for call, _ in calls for start in (0, 3)],
         "utt2spk": [f"{call}_{start} {call.partition('_')[0]}" for call, _ in calls for start in (0, 3)],
     }
     (folder := tmp_path / "egs/data/train").mkdir(parents=True)
     for name, lines in tables.items():
         (folder / name).write_text("\n".join(lines))
-    assert "each recording counts as a session" in run_stage(folder, tmp_path / "work")
+    notes = run_stage(folder, tmp_path / "work")
+    assert all(words in notes for words in ("each recording counts as a session", "train: not used: trials"))
     assert_is_a_fair_protocol(tmp_path / "work")
     sources = [source for data in sets_of(tmp_path / "work") for source in data.source.values()]
     assert [len(read_audio(source)) for source in sources] == [48000] * 26
@@ -326,6 +328,7 @@ def test_one_person_under_several_labels_stops_the_run_until_the_user_decides(sh
     ]
     _, merge, confirm = options
     assert "none are clearly one person" in run_stage(corpus, work, confirm)
+    assert "did not check that no person" in run_stage(corpus, work, 'different_speakers = ["all"]')
     assert f"merged {sum(map(len, groups)) - len(groups)} label(s)" in run_stage(corpus, work, merge)
     assert not (work / "data/alike_speakers.txt").exists()
 
@@ -345,3 +348,16 @@ def test_true_labels_pass_and_trials_stay_within_the_detected_gender(shared, tmp
         models, tests, labels = data.trials("1side-1side")
         assert 0 in labels and not data.has("spk2gender")
         assert all(gender[model[:5]] == gender[test[:5]] for model, test in zip(models, tests, strict=True))
+
+
+def test_the_tables_of_a_folder_of_audio_are_used_refused_or_named(tmp_path):
+    corpus, work = write_speakers(tmp_path / "in"), tmp_path / "work"
+    (corpus / "spk2gendr").write_text(
+        "Speaker,Sex\n" + "".join(f"p{number},{'mf'[number % 2]}\n" for number in range(12))
+    )
+    with pytest.raises(InputError, match="if it is spk2gender, rename it"):
+        run_stage(corpus, work)
+    (corpus / "spk2gendr").rename(corpus / "spk2gender.csv")
+    (corpus / "utt2session").write_text("x y\n")
+    assert "not used, as they need wav.scp and utt2spk: utt2session" in run_stage(corpus, work)
+    assert set(all_of(work, "gender").values()) == {"m", "f"}

@@ -70,8 +70,8 @@ def refuse_alike(groups: list[list[str]], same: list[list[str]], different: list
         "  --set 'corpus.pattern={speaker}-{session:[0-9]{8}.*}/'   for ada-20140314-abc/wav/a1.wav",
     ]
     for advice, name, value in (
-        ("To merge them, add", "same_speakers", same + groups),
-        ("If you have listened and they are different people, add", "different_speakers", different + groups),
+        ("If you have listened and each line is one person, add", "same_speakers", same + groups),
+        ("If they are different people, add", "different_speakers", different + groups),
     ):
         lines += [advice, "  --set " + shlex.quote(f"corpus.{name}={json.dumps(value, ensure_ascii=False)}")]
     raise InputError("\n".join(lines))

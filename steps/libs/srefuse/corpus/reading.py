@@ -1,23 +1,17 @@
 """Read a user's data directory whole, and check its tables against each other."""
 
+from collections.abc import Container
 from functools import partial
 from pathlib import Path
 
 from srefuse.corpus.dataset import DataSet
-from srefuse.corpus.table_names import FOLDERS, TABLES, entries, find_tables
+from srefuse.corpus.table_names import entries, find_tables
 from srefuse.corpus.trial_lists import lists_in, read_protocol
 from srefuse.files import tables
 from srefuse.files.ctm import Word, read_ctm
-from srefuse.files.datadir import DataDir, listed_files, read_required
+from srefuse.files.datadir import DataDir, read_required
 from srefuse.files.locations import located
 from srefuse.files.problems import Problems
-
-__all__ = ["FOLDERS"]
-
-
-def table_paths(folder: Path) -> list[Path]:
-    """Every table that an installed data directory may have, whether or not it does."""
-    return [folder / name for name in TABLES] + [path for name in FOLDERS for path in listed_files(folder / name)]
 
 
 def watched_paths(folder: Path) -> list[Path]:
@@ -32,18 +26,15 @@ def read_set(
     notes: list[str] | None = None,
     *,
     is_installed: bool = False,
-    is_labelled: bool = True,
+    ignored: Container[str] = (),
 ) -> DataSet:
     """In an installed set, utt2spk alone says which utterances there are, and words.ctm is a later stage's.
 
-    In a set that is not labelled, each utterance is a speaker of its own.
+    The tables in `ignored` are named in a note and not read. If utt2spk is one, each utterance is its own speaker.
     """
     notes = [] if notes is None else notes
-    files, unused = ({}, []) if is_installed else find_tables(folder, problems, notes)
-    data = DataDir(folder, problems, files)
-    if not is_labelled:
-        unused += [files.pop(name).name for name in ("utt2spk", "spk2utt", "spk2gender", *FOLDERS) if name in files]
-        data = _UnlabelledDir(folder, problems, files)
+    files, unused = ({}, []) if is_installed else find_tables(folder, problems, notes, ignored)
+    data = DataDir(folder, problems) if is_installed else _UsersDir(folder, problems, files, "utt2spk" not in ignored)
     if unused:
         notes.append(f"{folder.name}: not used: {', '.join(unused[:8])}{', ...' * (len(unused) > 8)}")
     if not all([data.speaker, data.locations]) or not data.segment:  # every further check would only repeat this
@@ -62,24 +53,26 @@ def read_set(
     for name in ("corpus.ctm", "words.ctm")[: 1 if is_installed else 2]:
         if data.has(name) and not result.words:
             result.words = _read_words(data.file(name), result, problems)
-    if is_labelled:
+    if data.has("subsets"):
         subsets = lists_in(data.file("subsets"), problems)
         result.subsets = {name: _read_subset(path, data, problems) for name, path in subsets.items()}
+    if "trials" not in ignored:
         read_protocol(data, result, problems, is_installed=is_installed)
     if data.has("nist_ids"):
         result.nist_ids = dict(tables.read_table(data.file("nist_ids"), problems))
     return result
 
 
-class _UnlabelledDir(DataDir):
-    """A data directory of which only `files` are read, and whose utterances are those of segments or wav.scp."""
+class _UsersDir(DataDir):
+    """A data directory of which only `files` are read. Unlabelled, its utterances are those of segments or wav.scp."""
 
-    def __init__(self, folder: Path, problems: Problems, files: dict[str, Path]) -> None:
+    def __init__(self, folder: Path, problems: Problems, files: dict[str, Path], is_labelled: bool) -> None:
         super().__init__(folder, problems, files)
-        listed = self.segment_lines if self.has("segments") else self.locations
-        self.speaker = tables.Table(listed.path)
-        for utterance in listed:
-            self.speaker.put(listed.line[utterance], utterance, utterance, problems)
+        if not is_labelled:
+            listed = self.segment_lines if self.has("segments") else self.locations
+            self.speaker = tables.Table(listed.path)
+            for utterance in listed:
+                self.speaker.put(listed.line[utterance], utterance, utterance, problems)
 
     def has(self, table: str) -> bool:
         return table in self.files

@@ -6,16 +6,17 @@ from pathlib import Path
 from srefuse.corpus import folders, stamps
 from srefuse.corpus.dataset import DataSet
 from srefuse.corpus.folders import POOL
-from srefuse.corpus.layout import ADAPT, by_role, is_data_dir, role_of
+from srefuse.corpus.layout import ADAPT, TRAIN, by_role, is_data_dir, role_of
 from srefuse.corpus.pattern import PathPattern
 from srefuse.corpus.reading import read_set, watched_paths
-from srefuse.corpus.table_names import entries, find_tables, table_meant
+from srefuse.corpus.table_names import FOLDERS, LABELS, PROTOCOL, TABLES, entries, find_tables, table_meant
 from srefuse.corpus.trial_lists import add_trials
 from srefuse.errors import InputError, unknown
 from srefuse.files.datadir import read_genders
 from srefuse.files.problems import Problems
 from srefuse.files.tables import clean_id
 
+NEED_A_DATA_DIR = {*TABLES, *FOLDERS, "words.ctm"} - {"spk2gender", "trials"}
 LAYOUTS = "one folder of audio a speaker; or wav.scp and utt2spk; or such folders as train/ and test/"
 
 
@@ -24,7 +25,7 @@ def read_adapt(folder: Path, states: dict[str, str], problems: Problems, notes: 
     if not is_data_dir(folder):
         return folders.read_unlabelled(folder, states, problems)
     states |= stamps.file_states(watched_paths(folder))
-    return read_set(folder, problems, notes, is_labelled=False)
+    return read_set(folder, problems, notes, ignored=LABELS)
 
 
 class Reader:
@@ -33,6 +34,7 @@ class Reader:
     def __init__(self, same: list[list[str]], states: dict[str, str], problems: Problems, notes: list[str]) -> None:
         """Each group of `same` is one speaker, who takes the group's first label."""
         self.same, self.states, self.problems, self.notes = same, states, problems, notes
+        self._found: dict[Path, dict[str, Path]] = {}
 
     def parts(self, folder: Path, pattern: str) -> dict[str, DataSet]:
         """{role: its set}. A corpus that is not split has the role POOL."""
@@ -70,7 +72,10 @@ class Reader:
 
     def _data_dirs(self, roles: Mapping[str, Path]) -> dict[str, DataSet]:
         self.states |= stamps.file_states(path for folder in roles.values() for path in watched_paths(folder))
-        parts = {role: read_set(folder, self.problems, self.notes) for role, folder in roles.items()}
+        parts = {
+            role: read_set(folder, self.problems, self.notes, ignored=PROTOCOL if role in (POOL, TRAIN) else ())
+            for role, folder in roles.items()
+        }
         if not self.problems:
             merged = self._merged({label: label for data in parts.values() for label in data.speaker.values()})
             for data in parts.values():
@@ -107,25 +112,19 @@ class Reader:
             genders = read_genders(tables["spk2gender"], set(names), self.problems)
             data.gender = self._genders([(names[name], genders[name]) for name in names.keys() & genders.keys()])
         elif "spk2gender" in tables:
-            self._note(f"{tables['spk2gender']} is not used, since the pattern gives the genders")
+            self.notes.append(f"{role}: {tables['spk2gender']} is not used, since the pattern gives the genders")
         if "trials" in tables:
             add_trials(tables["trials"], data, self.problems)
 
     def _tables_in(self, folder: Path) -> dict[str, Path]:
         """The two tables that a folder of audio may have."""
-        notes, problems = list[str](), Problems()
-        found, _ = find_tables(folder, problems, notes)
-        found = {name: path for name, path in found.items() if path.is_file() or name == "trials"}
-        self.states |= stamps.file_states([*found.values(), *entries(found.get("trials", folder / "trials"))])
-        for line in problems.lines(None):
-            if line not in self.problems.kinds:
-                self.problems.add(line)
-        for name, path in found.items():
-            if name not in ("spk2gender", "trials"):
-                self._note(f"{path} is not used: it belongs in a data directory, with wav.scp and utt2spk")
-            elif path.name != name:
-                self._note(f"read {path} as {name}")
-        return found
+        if folder not in self._found:
+            self._found[folder], others = find_tables(folder, self.problems, self.notes, NEED_A_DATA_DIR)
+            files = list(self._found[folder].values())
+            self.states |= stamps.file_states([*files, *(path for table in files for path in entries(table))])
+            if unused := [name for name in others if table_meant(name) and (folder / name).is_file()]:
+                self.notes.append(f"{folder}: not used, as they need wav.scp and utt2spk: {', '.join(unused)}")
+        return self._found[folder]
 
     def _add_root_trials(self, homes: list[Path], parts: dict[str, DataSet]) -> None:
         """A trial list that stands above the sets is eval's."""
@@ -161,10 +160,6 @@ class Reader:
             if genders.setdefault(speaker, gender) != gender:
                 self.problems.add(f"corpus.same_speakers merges labels of both genders into '{speaker}'")
         return genders
-
-    def _note(self, note: str) -> None:
-        if note not in self.notes:
-            self.notes.append(note)
 
 
 def _adapt_folders(folder: Path, files: list[Path]) -> list[Path]:

@@ -3,6 +3,7 @@
 import difflib
 import os
 import re
+from collections.abc import Container
 from pathlib import Path
 
 from srefuse.files.problems import Problems
@@ -12,6 +13,8 @@ TABLES = (
     *("utt2session", "utt2handset", "text", "corpus.ctm", "nist_ids"),
 )
 FOLDERS = ("enroll", "trials", "trial_subsets", "subsets")
+PROTOCOL = ("enroll", "trials", "trial_subsets", "nist_ids")
+LABELS = ("utt2spk", "spk2utt", "spk2gender", "subsets", *PROTOCOL)
 ENDINGS = re.compile(r"(\.(txt|csv|tsv|lst|list|gz))+$", re.IGNORECASE)  # as editors and spreadsheets add them
 SYNONYMS = {"speaker": "spk", "utterance": "utt", "recording": "reco", "sex": "gender", "_to_": "2"}
 OTHER_NAMES = {"enrol": "enroll", "trial": "trials", "veritest": "trials", "veritest2": "trials"}
@@ -41,8 +44,10 @@ def entries(folder: Path) -> list[Path]:
     return sorted(p for p in paths if p.name[0] != "." and not p.name.endswith(("~", ".bak", ".orig")))
 
 
-def find_tables(folder: Path, problems: Problems, notes: list[str]) -> tuple[dict[str, Path], list[str]]:
-    """({table: its file or folder}, the names of the folder's other files).
+def find_tables(
+    folder: Path, problems: Problems, notes: list[str], ignored: Container[str] = ()
+) -> tuple[dict[str, Path], list[str]]:
+    """({table: its file or folder}, the names of the folder's other files and of its `ignored` tables).
 
     A name that is only spelled another way is used. One that looks mistyped is a fault, unless the table is there.
     """
@@ -50,7 +55,9 @@ def find_tables(folder: Path, problems: Problems, notes: list[str]) -> tuple[dic
     for path in sorted(entries(folder), key=lambda path: path.name != table_meant(path.name)):
         table = table_meant(path.name)
         is_misfit = table not in FOLDERS if path.is_dir() else table in FOLDERS[2:]  # enroll and trials may be either
-        if table is None or is_misfit or (folder / table == found.get(table)):
+        if table and table in ignored:
+            others.append(path)
+        elif table is None or is_misfit or (folder / table == found.get(table)):
             others += [path] if path.is_file() and path.name not in DERIVED else []
         elif found.setdefault(table, path) != path:
             problems.add(f"{found[table]} and {path.name} could each be {table}; give one of them that name")
@@ -60,9 +67,9 @@ def find_tables(folder: Path, problems: Problems, notes: list[str]) -> tuple[dic
 
     recordings = {path.stem for path in others if path.suffix.lower() in SUFFIXES}
     others = [path for path in others if path.stem not in recordings]  # nor is a recording's transcript a table
-    missing = [spelling for spelling, table in SPELLINGS.items() if table not in found]
+    missing = [spelling for spelling, table in SPELLINGS.items() if table not in found and table not in ignored]
     for path in others:
-        spelling = "trials" if "trial" in path.name.lower() else _spelling(path.name)
+        spelling = "trials" if path.name.lower().startswith("trials") else _spelling(path.name)
         if near := difflib.get_close_matches(spelling, missing, 1, NEAR):
             problems.add(f"{path} is no table's name; if it is {SPELLINGS[near[0]]}, rename it, and otherwise move it")
     return found, [path.name for path in others]

@@ -51,7 +51,7 @@ def listen(parts: Iterable[DataSet], with_pitch: bool, jobs: int) -> dict[str, V
         gmm = _background([frames for frames, _ in heard.values()])
 
         def voice(label: str) -> Voice:
-            frames, hertz = heard.pop(label, None) or hear(pieces[label])
+            frames, hertz = heard.pop(label) if label in heard else hear(pieces[label])
             if gmm is None or len(frames) < MIN_FRAMES:
                 return Voice(None, hertz)
             return Voice(np.array([_vector(gmm, half) for half in np.array_split(frames, 2)]), hertz)
