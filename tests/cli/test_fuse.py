@@ -21,11 +21,11 @@ def run(command, line):
 
 @pytest.fixture
 def folder(tmp_path, monkeypatch):
-    """24 speakers of 8 utterances. System a is good on tests of cluster 0, and b on those of cluster 1."""
+    """24 speakers of 11 utterances. System a is good on tests of cluster 0, and b on those of cluster 1."""
     monkeypatch.chdir(tmp_path)
     random = np.random.default_rng(0)
-    cluster = {f"u{s}_{n}": (s + n) % 2 for s in range(24) for n in range(8)}
-    trials = [(s, t, f"u{t}_{n}") for s in range(24) for t in range(24) for n in range(2, 8)]
+    cluster = {f"u{s}_{n}": (s + n) % 2 for s in range(24) for n in range(11)}
+    trials = [(s, t, f"u{t}_{n}") for s in range(24) for t in range(24) for n in range(2, 11)]
     (tmp_path / "key").write_text("".join(f"m{s} {u} {'target' if s == t else 'nontarget'}\n" for s, t, u in trials))
     (tmp_path / "enroll").write_text("".join(f"m{s} u{s}_0 u{s}_1\n" for s in range(24)))
     (tmp_path / "utt2spk").write_text("".join(f"{u} {u.split('_')[0]}\n" for u in cluster))
@@ -35,7 +35,7 @@ def folder(tmp_path, monkeypatch):
     kaldiio.save_ark("post.ark", {u: np.eye(2, dtype="f")[c] for u, c in cluster.items()}, scp="post.scp")
     kaldiio.save_ark("raw.ark", {u: random.normal(size=2).astype("f") for u in cluster}, scp="raw.scp")
     voices = 2 * random.normal(size=(24, 40))
-    embeddings = {u: voices[int(u[1:-2])] + c + random.normal(size=40) / 2 for u, c in cluster.items()}
+    embeddings = {u: voices[int(u[1:].split("_")[0])] + c + random.normal(size=40) / 2 for u, c in cluster.items()}
     kaldiio.save_ark("emb.ark", {u: vector.astype("f") for u, vector in embeddings.items()})
     return tmp_path
 
@@ -47,8 +47,10 @@ def test_train_and_apply_equal_the_python_api(folder, method):
     run(fuse, f"apply model {SIDE} --llr --out llr a.txt b.txt")
     key = read_key("key")
     scores, (fused, llrs) = join_scores(key, ["a.txt", "b.txt"]), join_scores(key, ["fused", "llr"]).T
-    speakers = np.array([[m[1:], t[1:-2]] for m, t in zip(key.models.to_pylist(), key.tests.to_pylist(), strict=True)])
-    clusters = [(int(t[1:-2]) + int(t[-1])) % 2 for t in key.tests.to_pylist()]
+    speakers = np.array(
+        [[m[1:], t[1:].split("_")[0]] for m, t in zip(key.models.to_pylist(), key.tests.to_pylist(), strict=True)]
+    )
+    clusters = [(int(t[1:].split("_")[0]) + int(t.split("_")[1])) % 2 for t in key.tests.to_pylist()]
     classes = np.tile(np.eye(2)[clusters], 2) / 2  # each model has one side of each cluster
     fuser = combiner(method).fit(scores, key.is_target, classes, speakers=speakers.astype(int))
     assert_allclose(fused, fuser.decision_function(scores, classes), atol=1e-6)

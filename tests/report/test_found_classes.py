@@ -8,7 +8,7 @@ from srefuse.numerics.metrics import act_dcf, min_dcf
 
 
 def test_the_report_says_what_the_classes_are_and_what_each_gains(generated):
-    generated = type(generated)(generated.folder, speakers=24)
+    generated = type(generated)(generated.folder, speakers=40)
     sides = [line.split()[0] for line in (generated.data / "eval/utt2spk").open()]
     write_table(generated.data / "eval/utt2handset", {side: "cell" if side[-1] < "6" else "carbon" for side in sides})
     found = 'fusion.found={method="class_logistic", vectors=["own"]}'
@@ -16,7 +16,7 @@ def test_the_report_says_what_the_classes_are_and_what_each_gains(generated):
 
     members = generated.table("class_members")
     assert [row["clusters_of"] for row in members] == ["own, by found"] * 2
-    assert [(row["gender"], row["sides"]) for row in members] == [("f 100%", "59"), ("m 100%", "60")]  # one is empty
+    assert [(row["gender"], row["sides"]) for row in members] == [("f 100%", "99"), ("m 100%", "100")]  # one is empty
     assert members[1]["handset"] == "carbon 60%, cell 40%"
 
     gains = {row["class"]: row for row in generated.table("class_gains")}

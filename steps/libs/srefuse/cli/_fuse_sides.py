@@ -15,7 +15,7 @@ from srefuse.files.scores import Trials
 from srefuse.files.tables import clean_id
 from srefuse.fusion import Combiner
 from srefuse.fusion.classes import MAX_VALUES, are_posteriors, model_mean, side_matrix
-from srefuse.fusion.combiners.logistic import has_few_speakers
+from srefuse.fusion.combiners.logistic import is_large_enough
 from srefuse.fusion.reduction import has_clusters, reduced, train_reduction
 from srefuse.fusion.side_information import SideInformation
 
@@ -37,7 +37,7 @@ class SideFiles:
         if not (path := self.options.side_info) or not fuser.uses_classes:
             return {}
         vectors = self._vectors(path, with_models=False, with_tests=True)
-        finds_classes = fuser.uses_vectors and not has_few_speakers(speakers)
+        finds_classes = fuser.uses_vectors and is_large_enough(self.trials.is_target, speakers)
         if are_posteriors(vectors):
             if self.options.clusters:
                 raise InputError(f"--clusters is for raw vectors, and {path} holds posteriors")

@@ -22,7 +22,7 @@ from srefuse.errors import InputError, unknown
 from srefuse.files.scores import read_key, read_scores, write_scores
 from srefuse.fusion import Combiner, LinearCombiner, combiner, load_fuser, methods, save_fuser
 from srefuse.fusion.classes import MAX_VALUES, class_names, likeliest_class
-from srefuse.fusion.combiners.logistic import MIN_QUALITY_TARGETS, MIN_SPEAKERS, supports_quality
+from srefuse.fusion.combiners.logistic import MIN_SPEAKERS, MIN_TARGETS, is_large_enough
 from srefuse.numerics.metrics import eer, min_dcf
 from srefuse.options import Parser
 
@@ -85,11 +85,12 @@ def train(arguments: list[str]) -> None:
     files, speakers = SideFiles(key, options), key_speakers(key, options)
     reduction = files.train_reduction(fuser, speakers)
     side = files.arguments(fuser, reduction, options.hard)
-    if fuser.uses_vectors and reduction and "vectors" not in side:
-        print(f"note: with under {MIN_SPEAKERS} speakers, only SRI05's clusters are tried", file=sys.stderr)
-    if "quality" in side and not supports_quality(key.is_target, speakers):
-        needed = f"{MIN_SPEAKERS} speakers and {MIN_QUALITY_TARGETS} target trials"
-        print(f"note: --quality gets no weight, as that needs {needed}", file=sys.stderr)
+    if not is_large_enough(key.is_target, speakers):
+        too_small = f"note: with under {MIN_SPEAKERS} speakers or {MIN_TARGETS} target trials"
+        if fuser.uses_vectors and reduction:
+            print(f"{too_small}, only SRI05's clusters of the vectors are tried", file=sys.stderr)
+        if "quality" in side:
+            print(f"{too_small}, --quality gets no weight", file=sys.stderr)
     fuser.fit(scores, key.is_target, speakers=speakers, **side)
     fuser.systems_, fuser.reduction_ = [str(path) for path in options.scores], reduction
     save_fuser(options.out, fuser, hard=options.hard)

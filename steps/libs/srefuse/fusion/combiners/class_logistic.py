@@ -8,7 +8,7 @@ import numpy as np
 from srefuse.arrays import Mask, Matrix, Model
 from srefuse.fusion.base import Inputs
 from srefuse.fusion.class_search import ClassFits, Clustering, clusterings
-from srefuse.fusion.combiners.logistic import Logistic, Penalties, has_few_speakers, supports_quality
+from srefuse.fusion.combiners.logistic import Logistic, Penalties, is_large_enough
 from srefuse.fusion.regression import Regression, log_odds
 from srefuse.fusion.selection import make_folds, simplest_good_choice
 from srefuse.fusion.smooth import Fit, SmoothDesign, smooth_terms
@@ -47,7 +47,7 @@ class ClassLogistic(Logistic, kw_only=True):
 
         to_prior_odds = np.eye(len(model["shared"]))[-1] * log_odds(self.prior)
         shared, penalty = model["shared"] + to_prior_odds, float(model["penalty"])
-        quality = inputs.quality * supports_quality(is_target, inputs.speakers)
+        quality = inputs.quality * is_large_enough(is_target, inputs.speakers)
         whole = Regression.of(np.column_stack([inputs.scores, quality]), is_target, self.prior)
         rows, copies = thin(whole.weights * whole.errors(shared), MAX_TRIALS)
         whole, inputs = whole.take(rows, whole.weights[rows] * copies), inputs.take(rows)
@@ -90,7 +90,7 @@ class ClassLogistic(Logistic, kw_only=True):
         """The streams' nuisance views, and the clusterings to choose from. None stands for the given classes."""
         views: list[View] = []
         options: list[Clustering | None] = [None] if inputs.classes.shape[1] > 1 else []
-        for stream in range(0 if has_few_speakers(inputs.speakers) else inputs.vectors.shape[1]):
+        for stream in range(inputs.vectors.shape[1] if is_large_enough(is_target, inputs.speakers) else 0):
             sides = distinct_sides(inputs.vectors, stream)
             if view := nuisance_view(stream, sides, inputs.vectors, is_target):
                 views.append(view)

@@ -12,15 +12,12 @@ from srefuse.fusion.selection import make_folds
 
 Penalties = Annotated[tuple[Penalty, ...], msgspec.Meta(min_length=1)]
 MIN_SPEAKERS = 20  # among fewer, a measure or a vector tells which of them is speaking, and that does not carry over
-MIN_QUALITY_TARGETS = 200  # the offset has three weights a measure, and fewer trials than this fit them to noise
+MIN_TARGETS = 200  # with fewer, the many weights of side information fit noise
 
 
-def has_few_speakers(speakers: Matrix | None) -> bool:
-    return speakers is not None and len(np.unique(speakers)) < MIN_SPEAKERS
-
-
-def supports_quality(is_target: Mask, speakers: Matrix | None) -> bool:
-    return int(is_target.sum()) >= MIN_QUALITY_TARGETS and not has_few_speakers(speakers)
+def is_large_enough(is_target: Mask, speakers: Matrix | None) -> bool:
+    """Whether a training list can teach what quality measures and raw vectors mean."""
+    return int(is_target.sum()) >= MIN_TARGETS and (speakers is None or len(np.unique(speakers)) >= MIN_SPEAKERS)
 
 
 class Logistic(LinearCombiner, kw_only=True):
@@ -38,7 +35,7 @@ class Logistic(LinearCombiner, kw_only=True):
     gives_llr = True
 
     def train(self, inputs: Inputs, is_target: Mask) -> Model:
-        quality = inputs.quality if supports_quality(is_target, inputs.speakers) else inputs.quality[:, :0]
+        quality = inputs.quality if is_large_enough(is_target, inputs.speakers) else inputs.quality[:, :0]
         whole = Regression.of(np.column_stack([inputs.scores, quality]), is_target, self.prior)
         penalty, shared = self.regularised(whole, inputs)
         shared[-1] -= log_odds(self.prior)
