@@ -24,7 +24,8 @@ HELD_LAG = 3  # the two long windows that are compared barely overlap
 VOICING_WEIGHT, CHANCE_VOICING = 0.4, 0.3  # a monotonous voice is held too, but has one clear pitch
 DIP_WEIGHT, DIP_DB, DIP_STEPS = 0.3, 30.0, 12  # speech falls quiet between syllables, and most music does not
 SWITCH_COST = 2.5  # of a change between music and the rest, in summed likeness
-VOICED = 0.42
+VOICED, BUZZ = 0.42, 0.7
+CLICK = 0.15  # of a window's energy in one sample
 REACH = 6  # how far consonants and short pauses lie from a voiced sound
 MARGIN = 2  # around an intrusion, for the width of the windows
 PURE, PEAK_BINS = 0.93, 4  # a tone has this share of its power in two peaks of this half-width
@@ -83,7 +84,8 @@ def _measures(samples: Vector, is_silent: Mask) -> tuple[Vector, Vector, Mask]:
         held[HELD_LAG // 2 : HELD_LAG // 2 - HELD_LAG] = np.vecdot(partials[HELD_LAG:], partials[:-HELD_LAG])
         short = _foreground(short_windows[block], is_silent[block])
         voicing = (_ripple(np.sqrt(np.sqrt(short[:, :HARMONIC_BINS])), 21) @ _combs()).max(axis=1)
-        blocks.append((held, voicing, _tones(short) & ~is_silent[block]))
+        voicing[_are_clicks(short_windows[block])] = 0
+        blocks.append((held, voicing, _tones(short, voicing > BUZZ) & ~is_silent[block]))
     held, voicing, is_tone = map(np.concatenate, zip(*blocks, strict=True))
     return held, voicing, is_tone
 
@@ -126,8 +128,13 @@ def _combs() -> Matrix:
     return (combs / np.linalg.norm(combs, axis=0)).astype(np.float32)
 
 
-def _tones(spectra: Matrix) -> Mask:
-    """Steps with one or two sines that are steadier than a voice can be, or are those of a keypad."""
+def _are_clicks(windows: Matrix) -> Mask:
+    """Two clicks in a window make the same ripple as a pitch."""
+    return np.abs(windows).max(axis=1) ** 2 > CLICK * np.vecdot(windows, windows)
+
+
+def _tones(spectra: Matrix, has_harmonics: Mask) -> Mask:
+    """Steps with a keypad's two sines, or with sines or harmonics that are steadier than a voice can be."""
     power = np.pad(np.square(spectra), ((0, 0), (PEAK_BINS, PEAK_BINS)))
     total, rows, bins, shares = power.sum(axis=1), np.arange(len(power))[:, None], [], []
     for _ in range(2):
@@ -140,7 +147,8 @@ def _tones(spectra: Matrix) -> Mask:
     change = np.diff(spectra, axis=0)
     is_steady = _in_pairs(np.vecdot(change, change) < STEADY * total[1:])
     is_steady = np.append(is_steady, False) | np.append(False, is_steady)
-    return (shares[0] + shares[1] > PURE) & (is_key | is_steady)
+    is_pure = shares[0] + shares[1] > PURE
+    return (is_pure & is_key) | (is_steady & (is_pure | has_harmonics))
 
 
 def _dips(levels: Vector) -> Vector:
