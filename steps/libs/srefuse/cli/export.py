@@ -19,5 +19,7 @@ def main(arguments: list[str]) -> None:
         lock_work(work.path)
     description = export(work, options.model, options.combiner)
     print(f"Wrote {options.model}, with the subsystems {', '.join(description.systems)}.")
+    if work.adapts("eval"):
+        print("It is not adapted, as eval was: `srefuse adapt` does that, from the corpus's adapt/ folder.")
     if any("words" in node.streams for node in description.nodes.values()):
         print("Some need words, so enroll and verify will run the recogniser. A run of conf/fast.toml needs none.")

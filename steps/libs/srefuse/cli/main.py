@@ -17,6 +17,10 @@ COMMANDS = {
     "list": "list the enrolled speakers",
     "remove": "remove an enrolled speaker",
     "verify": "decide whether audio is of an enrolled speaker",
+    "identify": "say which enrolled speaker audio is of, if any",
+    "adapt": "fit an exported model to a new place, from unlabelled audio",
+    "score": "score a list of trials with an exported model",
+    "embed": "write one vector for each recording",
 }
 
 

@@ -1,4 +1,4 @@
-"""Whether a side was recorded as the background was: [from 1 if so to 0 if not, the grounds for doubt].
+"""Whether a side was recorded as the background was: [from 1 if so to 0 if not, its distance in deviations].
 
 Two strangers who share an unknown microphone sound like one person, so scores mean little on unfamiliar audio.
 """

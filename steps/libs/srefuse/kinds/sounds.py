@@ -9,17 +9,24 @@ from collections.abc import Callable
 import numpy as np
 
 from srefuse.arrays import Array, Model
-from srefuse.kinds.base import Kind, Models, Side, Stream
+from srefuse.kinds.base import Kind, Models, Side, Stream, Whole
 from srefuse.numerics.cepstra import frames_of
 from srefuse.numerics.sounds import classify_sounds
-from srefuse.numerics.vad import VOICE
+from srefuse.numerics.vad import BACKGROUND, INTRUSION, VOICE
 
 
 class Sounds(Kind, frozen=True):
     detect: bool = True  # if not, every frame counts as a voice, which leaves `vad` with energy alone
+    shortest: Whole = 0  # frames. A shorter intrusion counts as background
     audio: Stream = Stream("audio")
 
     def extractor(self, model: Model, models: Models) -> Callable[[Side], Array]:
-        if not self.detect:
-            return lambda side: np.full(len(frames_of(side.samples())), VOICE)
-        return lambda side: classify_sounds(side.samples())
+        def extract(side: Side) -> Array:
+            if not self.detect:
+                return np.full(len(frames_of(side.samples())), VOICE)
+            sounds = classify_sounds(side.samples())
+            run = np.cumsum(sounds != INTRUSION)
+            is_brief = np.bincount(run, sounds == INTRUSION)[run] < self.shortest
+            return np.where((sounds == INTRUSION) & is_brief, BACKGROUND, sounds)
+
+        return extract

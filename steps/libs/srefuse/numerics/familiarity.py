@@ -38,16 +38,15 @@ def fit_familiarity(spectra: Matrix, seconds: Vector, speakers: Vector) -> Model
             for out in (folds == fold for fold in np.unique(folds))
         ]
     )
-    # Few speakers spread so widely that other places' audio lies among them, so doubt must then begin sooner.
-    onset = np.clip(0.75 * np.log2((speakers.max() + 1) / 64), -0.5, 1)
-    return _fit(spectra, seconds) | {"usual": np.array([held_out.mean(), max(held_out.std(), MIN_DEVIATION), onset])}
+    usual = np.array([held_out.mean(), max(held_out.std(), MIN_DEVIATION)])
+    return _fit(spectra, seconds) | {"usual": usual, "speakers": np.array(speakers.max() + 1)}
 
 
 def familiarity(model: Model, spectrum: Matrix, seconds: float) -> Vector:
-    """[1 for familiar audio, falling to 0; by how many deviations it lies beyond where doubt begins]"""
-    mean, deviation, onset = model["usual"]
+    """[1 for familiar audio, falling to 0; its log distance, in deviations above the usual one]"""
+    mean, deviation = model["usual"]
     distance = (_log_distances(model, spectrum[:1], np.array([seconds]))[0] - mean) / deviation
-    return np.array([np.clip(0.5 + (UNFAMILIAR - distance) / RAMP, 0, 1), distance - onset])
+    return np.array([np.clip(0.5 + (UNFAMILIAR - distance) / RAMP, 0, 1), distance])
 
 
 def _fit(spectra: Matrix, seconds: Vector) -> Model:

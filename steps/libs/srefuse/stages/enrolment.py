@@ -7,6 +7,7 @@ from functools import cache
 from pathlib import Path
 from typing import Any
 
+from srefuse.arrays import Vector
 from srefuse.backends._subsystem import Subsystem
 from srefuse.backends.base import Enrolment
 from srefuse.engine.archives import Archive, shard_writer
@@ -14,8 +15,9 @@ from srefuse.engine.artifacts import Artifact
 from srefuse.engine.plan import Node
 from srefuse.engine.tasks import Task, batches
 from srefuse.errors import InputError
+from srefuse.files.archive import read_entry
 from srefuse.stages.derived_sets import protocol_artifact, read_protocol
-from srefuse.stages.sides import StoredSide, stored_model
+from srefuse.stages.sides import StoredSide, scp_entries, stored_model
 from srefuse.stages.user_files import user_files
 from srefuse.stages.work import Work
 
@@ -99,6 +101,15 @@ def enrolled(work: Work, node: Node, set_name: str, kind: str) -> Archive:
         )
 
     return work.once(work.path / "exp" / "systems" / node.name / set_name / f"{kind}.ark", make)
+
+
+def cohort_models(scp: Path | None, gender: str) -> list[Vector]:
+    """Those of one gender in a cohort's archive. A system with no archive has none."""
+    if scp is None:
+        return []
+    if not (models := [read_entry(at) for name, at in scp_entries(scp).items() if name.startswith(f"{gender}-")]):
+        raise InputError(f"the cohort has no model of gender '{gender}'")
+    return models
 
 
 def is_imported(node: Node) -> bool:

@@ -9,6 +9,8 @@ from typing import NamedTuple
 import numpy as np
 
 from srefuse.arrays import Array, Model, Vector
+from srefuse.backends._adaptation import impostor_statistics
+from srefuse.backends._subsystem import Bank
 from srefuse.corpus.stamps import digest_of
 from srefuse.engine.artifacts import Artifact
 from srefuse.engine.plan import Node
@@ -16,7 +18,16 @@ from srefuse.engine.tasks import RESULT, Task, save_result
 from srefuse.errors import InputError
 from srefuse.files.archive import read_entry
 from srefuse.files.models import load_model
-from srefuse.stages.enrolment import COHORT, StoredSubsystem, enrolled, has_cohort_models, is_imported, protocol
+from srefuse.stages.adaptation import StoredPlace, fit_place, place
+from srefuse.stages.enrolment import (
+    COHORT,
+    StoredSubsystem,
+    cohort_models,
+    enrolled,
+    has_cohort_models,
+    is_imported,
+    protocol,
+)
 from srefuse.stages.score_files import Trials, check_scores, holds, import_scores, trials_of, write_scores
 from srefuse.stages.sides import StoredSide, scp_entries
 from srefuse.stages.user_files import user_files
@@ -34,6 +45,7 @@ class Part(NamedTuple):
     models: list[str]
     rows: Vector  # of each trial, in `models`
     columns: Vector  # of each trial, in the shard's tests
+    impostors: tuple[float, float] = (0.0, 1.0)  # the mean and deviation that adapted scores are brought to
 
 
 def scores(work: Work, node: Node, set_name: str, condition: str) -> Artifact:
@@ -50,6 +62,8 @@ def scores(work: Work, node: Node, set_name: str, condition: str) -> Artifact:
             inputs += [*work.models_of(node).values(), *work.inputs(node.streams, set_name), *user_files(node)]
             # A model's gender picks its cohort, even where the enrolled model is the same for either.
             inputs += [folder / "utt2spk", folder / "spk2gender", folder / "enroll" / kind]
+            if work.adapts(set_name):
+                inputs += [_place(work, node), _dev_scores(work, node, condition)]
         code = [node.module, "stages.scoring", "stages.score_files", "backends._subsystem"]
         check = check_scores(work, set_name, condition)
         return Artifact(work, path, node.stage, "steps/score.py", node.settings, code, inputs, check)
@@ -59,31 +73,45 @@ def scores(work: Work, node: Node, set_name: str, condition: str) -> Artifact:
 
 def score_systems(work: Work, nodes: Sequence[Node]) -> None:
     for node in nodes:
-        lists = [(name, condition) for name in work.scored_sets for condition in work.conditions(name)]
-        artifacts = {key: scores(work, node, *key) for key in lists}
-        wanted = [key for key, artifact in artifacts.items() if artifact.is_wanted()]
-        if not wanted:
-            continue
-        print(f"  scoring {node.name}", flush=True)
-        if is_imported(node):
-            for key in wanted:
-                trials = trials_of(work, *key)
-                write_scores(artifacts[key], trials, import_scores(_imported_file(node, *key), trials))
-        else:
+        is_announced = False
+        for set_name in sorted(work.scored_sets):  # dev first, as an adapted eval rests on it
+            artifacts = {(set_name, name): scores(work, node, set_name, name) for name in work.conditions(set_name)}
+            if not (wanted := [key for key, artifact in artifacts.items() if artifact.is_wanted()]):
+                continue
+            if not is_announced:
+                is_announced = True
+                print(f"  scoring {node.name}", flush=True)
+            if is_imported(node):
+                if work.adapts(set_name):
+                    print(f"  {node.name} is read from your files, so the set `adapt` cannot adapt it")
+                for key in wanted:
+                    trials = trials_of(work, *key)
+                    write_scores(artifacts[key], trials, import_scores(_imported_file(node, *key), trials))
+                continue
+            if work.adapts(set_name) and (artifact := _place(work, node)).is_wanted():
+                fit_place(work, node, artifact, _dev_impostors(work, node, work.conditions("eval")[0])[1])
             _score(work, node, artifacts, wanted)
 
 
-def score_shard(system: StoredSubsystem, tests: list[StoredSide], gender: str, kind: str, parts: list[Part]) -> Model:
+def score_shard(
+    system: StoredSubsystem,
+    tests: list[StoredSide],
+    gender: str,
+    kind: str,
+    parts: list[Part],
+    local: StoredPlace | None,
+) -> Model:
     groups = []
     for part in parts:
         entries = scp_entries(part.models_scp)
-        cohort = scp_entries(part.cohort_scp).items() if part.cohort_scp else {}.items()
-        members = [read_entry(entry) for name, entry in cohort if name.startswith(f"{gender}-")]
-        if part.cohort_scp and not members:
-            raise InputError(f"the cohort has no model of gender '{gender}'")
-        groups.append(([read_entry(entries[model]) for model in part.models], members))
-    matrices = system.load().score(groups, tests, gender, kind)
-    return {str(index): matrices[index][part.rows, part.columns] for index, part in enumerate(parts)}
+        groups.append(([read_entry(entries[model]) for model in part.models], cohort_models(part.cohort_scp, gender)))
+    bank = Bank(subsystem := system.load(), groups, gender)
+    values = [matrix[part.rows, part.columns] for matrix, part in zip(bank.score(tests, kind), parts, strict=True)]
+    if local and gender in (adaptation := local.load(subsystem)).genders:
+        of_tests = adaptation.of_tests(tests, kind)
+        for at, (part, of_speakers) in enumerate(zip(parts, adaptation.of_speakers(bank), strict=True)):
+            values[at] = adaptation.apply(values[at], of_speakers[part.rows], of_tests[part.columns], part.impostors)
+    return {str(index): own for index, own in enumerate(values)}
 
 
 def _score(work: Work, node: Node, artifacts: dict[tuple[str, str], Artifact], wanted: list[tuple[str, str]]) -> None:
@@ -107,11 +135,15 @@ def _score(work: Work, node: Node, artifacts: dict[tuple[str, str], Artifact], w
         seconds = protocol(work)["test"][kind]["seconds"]
         size = max(int(SHARD_SECONDS / seconds), 1) if node.build().reads_frames else SHARD_TESTS
         tasks, places = list[Task](), []
+        local = StoredPlace.of(work, node) if work.adapts(set_name) else None
+        impostors = [_dev_impostors(work, node, condition) for condition in conditions if local]
         for gender, tests, selections in _shards(work, set_name, tuple(conditions), size):
             parts = [_part(work, node, set_name, c, s, tests) for c, s in zip(conditions, selections, strict=True)]
+            if local:
+                parts = [part._replace(impostors=own) for part, own in zip(parts, impostors, strict=True)]
             sides = [work.side(set_name, test) for test in tests]
             tasks.append(
-                Task(scratch / str(len(tasks)), save_result, (score_shard, system, sides, gender, kind, parts))
+                Task(scratch / str(len(tasks)), save_result, (score_shard, system, sides, gender, kind, parts, local))
             )
             places.append(selections)
         plans[set_name, kind] = tasks, places
@@ -168,3 +200,23 @@ def _part(work: Work, node: Node, set_name: str, condition: str, selection: Vect
 
 def _imported_file(node: Node, set_name: str, condition: str) -> Path:
     return Path(node.settings["path"].replace("{set}", set_name).replace("{condition}", condition)).absolute()
+
+
+def _dev_scores(work: Work, node: Node, condition: str) -> Artifact:
+    """The scores of dev whose impostors an adapted condition of eval is made to match."""
+    if "dev" not in work.scored_sets:
+        raise InputError('the set `adapt` brings eval to the scale of dev: add "dev" to sets')
+    own = work.conditions("dev")
+    return scores(work, node, "dev", condition if condition in own else own[0])
+
+
+def _dev_impostors(work: Work, node: Node, condition: str) -> tuple[float, float]:
+    (artifact := _dev_scores(work, node, condition)).require()
+    trials = trials_of(work, "dev", artifact.path.name)
+    if not (trials.labels == 0).any():
+        raise InputError(f"the set `adapt` needs trials labelled nontarget in dev's {artifact.path.name}")
+    return impostor_statistics(import_scores(artifact.path, trials), trials.labels)
+
+
+def _place(work: Work, node: Node) -> Artifact:
+    return place(work, node, _dev_scores(work, node, work.conditions("eval")[0]))

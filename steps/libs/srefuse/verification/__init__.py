@@ -1,5 +1,6 @@
-"""Enrolling and verifying new speakers with the models of a finished run."""
+"""A finished run's models on new audio: enrolling, verifying, identifying, scoring lists and adapting."""
 
-from srefuse.verification.verifier import Verdict, Verifier
+from srefuse.verification.reasons import UnfamiliarAudioError
+from srefuse.verification.verifier import Identification, Verdict, Verifier
 
-__all__ = ["Verdict", "Verifier"]
+__all__ = ["Identification", "UnfamiliarAudioError", "Verdict", "Verifier"]

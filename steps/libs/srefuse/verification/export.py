@@ -6,43 +6,34 @@ import statistics
 from collections.abc import Sequence
 from pathlib import Path
 
-import msgspec
-
+from srefuse.backends._adaptation import impostor_statistics
 from srefuse.corpus.stamps import digest_of
 from srefuse.engine.artifacts import Artifact
 from srefuse.engine.plan import SOURCES, Node
 from srefuse.errors import InputError, unknown
-from srefuse.files.archive import read_entry
-from srefuse.files.atomic import temporary_for
-from srefuse.files.models import save_model
-from srefuse.fusion.base import LinearCombiner
 from srefuse.stages import enrolment, fusers
+from srefuse.stages.fusion_inputs import TrialList
 from srefuse.stages.score_files import trials_of
-from srefuse.stages.sides import scp_entries
+from srefuse.stages.scoring import scores
 from srefuse.stages.user_files import is_external
 from srefuse.stages.work import Work
 from srefuse.verification import layout
+from srefuse.verification.stored_sides import save_cohort, save_sides
 
 
 def export(work: Work, folder: Path, combiner: str = "primary") -> layout.Description:
     if combiner not in work.config["combiners"]:
         raise unknown("combiner of this run", combiner, work.config["combiners"])
-    if folder.exists() and (not folder.is_dir() or any(folder.iterdir())):
-        raise InputError(f"{folder} exists already, and may hold enrolled speakers: name a new folder")
-    temporary = temporary_for(folder.absolute())
-    try:
-        description = _write(work, temporary, combiner)
-        temporary.rename(folder)
-    finally:
-        shutil.rmtree(temporary, ignore_errors=True)
-    return description
+    with layout.new_folder(folder) as temporary:
+        return _write(work, temporary, combiner)
 
 
 def _write(work: Work, folder: Path, combiner: str) -> layout.Description:
     conditions = {name: _condition(work, combiner, name) for name in dict.fromkeys(fusers.trained_on(work).values())}
     systems = sorted({system for condition in conditions.values() for system in condition.systems})
     genders = sorted(set(work.data("background").gender.values()))
-    streams = ["quality", *fusers.tables_of(work)[combiner].streams] + ["gender"] * (len(genders) > 1)
+    streams = ["quality", "familiarity", *(["gender"] if len(genders) > 1 else [])]
+    streams += [name for each in conditions for name in fusers.fuser_of(work, combiner, each).side_information_.streams]
     nodes, trained = _needed(work, systems + streams)
 
     files = {layout.model_path(folder, name): work.model(name) for name in trained}
@@ -73,17 +64,21 @@ def _write(work: Work, folder: Path, combiner: str) -> layout.Description:
         genders=genders,
         words=work.config["words"],
     )
-    (folder / "model.json").write_bytes(msgspec.json.format(msgspec.json.encode(description)))
+    layout.write_description(folder, description)
     return description
 
 
 def _condition(work: Work, combiner: str, name: str) -> layout.Condition:
     fuser, kind = fusers.fuser_of(work, combiner, name), work.data("dev").enrolment_kind(name)
-    systems = fuser.systems_
-    if isinstance(fuser, LinearCombiner):
-        has_weight = fuser.class_weights_.any(axis=0) | (fuser.shared_weights_ != 0)
-        systems = [system for system, is_used in zip(systems, has_weight, strict=True) if is_used]
-    return layout.Condition(kind, name.removeprefix(f"{kind}-"), systems)
+    dev, impostors = TrialList(work, "dev", name), {}
+    for system in fuser.weighted_systems_:
+        if (artifact := scores(work, work.plan[system], "dev", name)).is_users():
+            raise InputError(
+                f"'{combiner}' was trained on your own scores in {artifact.path}, so its weights do not fit the scores "
+                f"that '{system}' gives new audio: remove that file and run the recipe again, or export another run"
+            )
+        impostors[system] = impostor_statistics(dev.subsystem(system), dev.labels)
+    return layout.Condition(kind, name.removeprefix(f"{kind}-"), list(impostors), impostors)
 
 
 def _needed(work: Work, names: Sequence[str]) -> tuple[dict[str, Node], list[str]]:
@@ -96,7 +91,7 @@ def _needed(work: Work, names: Sequence[str]) -> tuple[dict[str, Node], list[str
             wanted |= set(node.streams) - SOURCES.keys()
     nodes = {name: node for name, node in work.plan.items() if name in wanted}
     for node in nodes.values():
-        outputs = [work.stream(node.name, "dev")] if node.extracts else []
+        outputs = [work.stream(node.name, name) for name in work.demand[node.name] if node.extracts and name != "eval"]
         if enrolment.is_imported(node) or is_external(node) or any(output.is_users() for output in outputs):
             raise InputError(
                 f"'{node.name}' comes from your own files, so it cannot be computed for new audio: "
@@ -111,13 +106,11 @@ def _write_cohorts(work: Work, folder: Path, node: Node, kinds: list[str], gende
     for gender in genders:
         for kind, archive in archives.items():
             archive.require()
-            entries = scp_entries(archive.scp).items()
-            models = {name: read_entry(entry) for name, entry in entries if name.startswith(f"{gender}-")}
-            save_model(layout.cohort_path(folder, node.name, gender, kind), models)
+            models = {str(at): own for at, own in enumerate(enrolment.cohort_models(archive.scp, gender))}
+            save_cohort(layout.cohort_path(folder, node.name, gender, kind), models)
         segments = enrolment.impostor_segments(work, node, gender)
         for kind, sides in zip(enrolment.protocol(work)["test"], segments, strict=False):
-            arrays = {f"{index}/{name}": side[name] for index, side in enumerate(sides) for name in node.streams}
-            save_model(layout.impostors_path(folder, node.name, gender, kind), arrays, count=len(sides))
+            save_sides(layout.impostors_path(folder, node.name, gender, kind), sides, node.streams)
     return list(archives.values())
 
 

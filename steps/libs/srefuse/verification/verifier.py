@@ -1,32 +1,34 @@
-"""Enrolment and verification, through the same extractors, subsystems and combiner as the recipe."""
+"""An exported model on new audio, through the same extractors, subsystems and combiner as the recipe."""
 
 import math
-from collections.abc import Callable, Iterator, Mapping, Sequence
-from dataclasses import dataclass
-from functools import cache
+import os
+import warnings
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, replace
 from os import PathLike
 from pathlib import Path
 
 import numpy as np
 
-from srefuse.arrays import RATE, Array, Matrix, Model, Vector
-from srefuse.backends._subsystem import Subsystem
-from srefuse.backends.base import Enrolment
-from srefuse.errors import InputError, unknown
-from srefuse.files.datadir import GENDERS
-from srefuse.files.models import load_model, load_model_and_header
-from srefuse.fusion.base import Combiner, LinearCombiner
-from srefuse.fusion.classes import model_mean, trial_classes, trial_quality
-from srefuse.fusion.registry import load_fuser
-from srefuse.kinds.base import Side
+from srefuse.arrays import Array, Matrix
+from srefuse.backends._adaptation import sample_of
+from srefuse.errors import InputError
 from srefuse.numerics.metrics import NIST_COSTS, Costs
-from srefuse.numerics.speech_check import is_speech
-from srefuse.stages.sides import ComputedSide
 from srefuse.verification import layout
-from srefuse.verification.recordings import Audio, NewSide
+from srefuse.verification.adapt import Adapted, write_adapted
+from srefuse.verification.audio import Audio
+from srefuse.verification.batch import recordings_of
+from srefuse.verification.embedding import Embedder
+from srefuse.verification.enrolment import candidate, enrolled
+from srefuse.verification.gallery import Gallery, Standing
+from srefuse.verification.lists import ListedModel, Scores, TrialList, score_list
+from srefuse.verification.model import ExportedModel
+from srefuse.verification.reasons import error_for
+from srefuse.verification.recordings import Recording, require_speech
 from srefuse.verification.speakers import Speaker, SpeakerStore, clean_name
 
-MIN_SPEECH = 3.0  # seconds, or a third of the shortest condition's if that is less
+# Bayes' rule asks for 1, which lets more strangers in as the list grows, since the best of many scores rises faster.
+RISE_PER_LOG_SPEAKER = 2.0
 
 
 @dataclass(frozen=True)
@@ -40,24 +42,30 @@ class Verdict:
     speech_seconds: float
     scores: dict[str, float]  # each subsystem's normalised score
     parts: dict[str, float]  # what each adds to the ratio, and the "offset"; empty for a combiner that is not linear
+    adapted: bool  # whether the test is from the place that the model was adapted to
 
     def __bool__(self) -> bool:
         """Without this, `if verifier.verify(...)` would accept everyone."""
         return self.accepted
 
 
-class Verifier:
-    """An exported model. Its parts are loaded when first needed, and then kept."""
+@dataclass(frozen=True)
+class Identification:
+    speaker: str | None  # None: it is none of those enrolled
+    ranking: list[tuple[str, float]]  # the likeliest speakers and their ratios, best first
+    threshold: float  # which rises with the number enrolled
+    enrolled: int
 
+    def __bool__(self) -> bool:
+        return self.speaker is not None
+
+
+class Verifier:
     def __init__(self, folder: str | PathLike[str]) -> None:
-        self.folder = Path(folder).absolute()
-        self.description = layout.read_description(Path(folder))
+        self.model = ExportedModel(Path(folder))
+        self.folder, self.description = self.model.folder, self.model.description
         self.store = SpeakerStore(self.folder, self.description.identity)
-        self._model = cache(lambda name: load_model(layout.model_path(self.folder, name)))
-        self._fuser = cache(lambda condition: load_fuser(layout.fuser_path(self.folder, condition)))
-        self._cohort = cache(lambda *key: list(load_model(layout.cohort_path(self.folder, *key)).values()))
-        self._subsystem = cache(self._load_subsystem)
-        self._extractors = _Extractors(self)
+        self._everyone: tuple[object, Gallery] | None = None
 
     def enroll(
         self,
@@ -76,22 +84,8 @@ class Verifier:
             raise InputError("enrolment needs at least one recording")
         if not replace:
             self.store.refuse_if_taken(name)
-        sides = [self._side(item, channel) for item in audio]
-        seconds = sum(map(_speech_seconds, sides))
-        self._require_speech(seconds, self.description.enrolment_seconds, "the enrolment")
-        gender, kind = self._gender(gender, sides), _nearest(self.description.enrolment_seconds, sides)
-        if condition:
-            kind = _named(self.description.conditions, condition).enrolment
-        conditions = self._conditions(kind)
-        arrays: Model = {}
-        for system in dict.fromkeys(system for offered in conditions.values() for system in offered.systems):
-            subsystem = self._subsystem(system)
-            for each in self.description.genders:
-                impostors = [self._impostors(system, each, test) for test in subsystem.test_kinds]
-                (arrays[f"model/{each}/{system}"],) = subsystem.enroll([Enrolment(sides, each)], impostors)
-        for stream in _side_streams(self._fuser(next(iter(conditions)))):
-            arrays[f"stream/{stream}"] = model_mean(np.array([side[stream] for side in sides]))
-        speaker = Speaker(clean_name(name), gender, seconds, kind, arrays)
+        recordings = [self.model.recording(item, channel) for item in audio]
+        (speaker,) = enrolled(self.model, [candidate(self.model, clean_name(name), recordings, gender, condition)])
         self.store.add(speaker, replace)
         return speaker
 
@@ -103,142 +97,141 @@ class Verifier:
         channel: str | None = None,
         condition: str | None = None,
     ) -> Verdict:
-        speaker, side = self.store.get(name), self._side(audio, channel)
-        seconds = _speech_seconds(side)
-        self._require_speech(seconds, self.description.test_seconds, "the test")
-        offered = self._conditions(speaker.kind)
-        chosen = condition or _nearest({n: self.description.test_seconds[c.test] for n, c in offered.items()}, [side])
-        _named(offered, chosen)
-        llr, scores, parts = self._fused(speaker, side, chosen, speaker.gender)
-        # Against the wrong gender's cohort, any voice of the speaker's kind stands out.
-        heard = self._gender(None, [side])
-        other = None if heard == speaker.gender else self._fused(speaker, side, chosen, heard)[0]
-        accepted = llr >= costs.threshold and (other is None or other >= costs.threshold)
-        return Verdict(accepted, llr, other, costs.threshold, costs, chosen, seconds, scores, parts)
+        """Decide whether the audio is of this speaker. Where that cannot be told, it raises InputError."""
+        speaker = self.store.get(name)
+        return self._verdict(speaker, self._test(audio, channel), costs, costs.threshold, condition)
+
+    def identify(
+        self, audio: Audio, costs: Costs = NIST_COSTS, channel: str | None = None, top: int = 10
+    ) -> Identification:
+        """Rank the enrolled speakers, and decide whether the audio is of the first."""
+        gallery, test = self._gallery(), self._test(audio, channel)
+        count = len(gallery.speakers)
+        threshold = costs.threshold + RISE_PER_LOG_SPEAKER * math.log(count)
+        outcomes = gallery.judge([test], np.arange(count), np.zeros(count, int), threshold, suspect_from=threshold)
+        best = np.argsort(-outcomes["llr"], kind="stable")[: max(top, 1)]
+        first = gallery.speakers[best[0]]
+        verdict = self._verdict(first, test, costs, threshold, None, outcomes[best[0]])
+        ranking = [(gallery.speakers[row].name, float(outcomes["llr"][row])) for row in best]
+        return Identification(first.name if verdict else None, ranking, threshold, count)
+
+    def score(
+        self,
+        trials: Iterable[tuple[Audio | list[Audio], Audio]],
+        costs: Costs = NIST_COSTS,
+        channel: str | None = None,
+        jobs: int = 1,
+        adapt: bool = False,
+    ) -> Scores:
+        """The ratio of each (enrolment, test), where an enrolment is a recording or a list of them.
+
+        Nothing is stored. A file, or an array, that stands in many trials is processed once. With `adapt`, the model
+        is first adapted on the trials' own recordings.
+        """
+        audio: dict[object, tuple[int, Audio]] = {}
+        models: dict[tuple[int, ...], int] = {}
+
+        def place_of(item: Audio) -> int:
+            key = (id(item[0]), *item[1:]) if isinstance(item, tuple) else os.fspath(item)
+            return audio.setdefault(key, (len(audio), item))[0]
+
+        pairs: list[tuple[int, int]] = []
+        for enrolment, test in trials:
+            members = tuple(map(place_of, enrolment if isinstance(enrolment, list) else [enrolment]))
+            if not members:
+                raise InputError(f"the enrolment of trial {len(pairs)} has no recording")
+            pairs.append((models.setdefault(members, len(models)), place_of(test)))
+        rows, columns = np.array(pairs, int).reshape(-1, 2).T
+        listed = TrialList([item for _, item in audio.values()], list(map(ListedModel, models)), rows, columns)
+        return score_list(self.model, listed, costs.threshold, channel=channel, jobs=jobs, adapts=adapt)
+
+    def embed(self, *audio: Audio, system: str | None = None, channel: str | None = None) -> Matrix:
+        """(recordings, dimensions): vectors of length 1, whose inner products compare voices."""
+        if not audio:
+            raise InputError("embed needs at least one recording")
+        embedder = Embedder(self.model, system)
+        return embedder.vectors([self.model.recording(item, channel).keep_only(embedder.streams) for item in audio])
+
+    def adapt(
+        self,
+        new_folder: str | PathLike[str],
+        audio: Sequence[Audio],
+        labels: Sequence[str] | None = None,
+        channel: str | None = None,
+        jobs: int = 1,
+    ) -> Adapted:
+        """Write a copy of the model, with its speakers, that also knows the place where `audio` was recorded.
+
+        With `labels`, which name each recording's speaker, its ratios are calibrated again too.
+        """
+        if labels is not None and len(labels) != len(audio):
+            raise InputError(f"there are {len(labels)} labels for {len(audio)} recordings")
+        chosen = sample_of(len(audio), labels)
+        with layout.new_folder(Path(new_folder)) as folder:
+            processed = list(recordings_of(self.model, [audio[at] for at in chosen], channel, jobs))
+            return write_adapted(
+                self.model, folder, processed, None if labels is None else [labels[at] for at in chosen]
+            )
 
     def speakers(self) -> list[Speaker]:
-        return self.store.all()
+        """Those enrolled, without their arrays. A file that is not this model's speaker gets a warning."""
+        return sorted((replace(each, arrays={}) for each in self._readable()), key=lambda speaker: speaker.name)
 
     def remove(self, name: str) -> None:
         self.store.remove(name)
 
-    def models_of(self, name: str) -> tuple[Model, dict[str, Model]]:
-        """A node's own model, and those that it names."""
-        node = self.description.nodes[name]
-        return self._model(name) if node.trains else {}, {other: self._model(other) for other in node.models}
+    def _test(self, audio: Audio, channel: str | None) -> Recording:
+        self.model.warn_if_unchecked()
+        test = self.model.recording(audio, channel)
+        require_speech([test], self.description.test_seconds, "test")
+        return test
 
-    def _conditions(self, enrolment: str) -> dict[str, layout.Condition]:
-        return {name: found for name, found in self.description.conditions.items() if found.enrolment == enrolment}
+    def _verdict(
+        self,
+        speaker: Speaker,
+        test: Recording,
+        costs: Costs,
+        threshold: float,
+        condition: str | None,
+        outcome: Array | None = None,
+    ) -> Verdict:
+        def judged(gender: str) -> Array:
+            first = np.zeros(1, int)
+            return Gallery(self.model, [replace(speaker, gender=gender)]).judge(
+                [test], first, first, threshold, condition
+            )[0]
 
-    def _load_subsystem(self, name: str) -> Subsystem:
-        return Subsystem(self.description.nodes[name].build(), *self.models_of(name), self.description.test_kinds)
+        outcome = judged(speaker.gender) if outcome is None else outcome
+        # Against the wrong gender's cohort, any voice of the speaker's kind stands out.
+        heard = self.model.heard_gender([test])
+        other = None if heard == speaker.gender else float(judged(heard)["llr"])
+        is_rejected = other is not None and other < threshold
+        if outcome["standing"] != Standing.SOUND and not (is_rejected and outcome["standing"] == Standing.DOUBTFUL):
+            raise error_for(self.model, int(outcome["standing"]), test.title)
+        name, llr = list(self.description.conditions)[outcome["condition"]], float(outcome["llr"])
+        places = {
+            system: self.description.systems.index(system) for system in self.description.conditions[name].systems
+        }
+        scores, parts = (
+            {system: float(outcome[key][at]) for system, at in places.items()} for key in ("scores", "parts")
+        )
+        parts = {} if np.isnan(outcome["parts"]).any() else parts | {"offset": llr - sum(parts.values())}
+        seconds, is_local = float(outcome["speech_seconds"]), bool(outcome["is_local"])
+        accepted = llr >= threshold and not is_rejected
+        return Verdict(accepted, llr, other, threshold, costs, name, seconds, scores, parts, is_local)
 
-    def _side(self, audio: Audio, channel: str | None) -> Side:
-        source = NewSide(audio, channel, self.description.words)
-        side = ComputedSide(source, self._extractors)
-        if not len(side["quality"]) or not is_speech(side.samples()):
-            raise InputError(f"{source.title} holds no speech, only silence, noise or tones")
-        return side
+    def _readable(self) -> Iterable[Speaker]:
+        for speaker in self.store.each():
+            if isinstance(speaker, InputError):
+                warnings.warn(f"left out: {speaker}", stacklevel=4)
+            else:
+                yield speaker
 
-    def _require_speech(self, seconds: float, typical: Mapping[str, float], what: str) -> None:
-        least = min(MIN_SPEECH, *(value / 3 for value in typical.values()))
-        if seconds < least:
-            raise InputError(f"{what} has {seconds:.1f} s of speech, and needs at least {least:.1f} s")
-
-    def _gender(self, given: str | None, sides: Sequence[Side]) -> str:
-        if given is not None and given.lower() not in GENDERS:
-            raise unknown("gender", given, "mf")
-        known = self.description.genders
-        if len(known) == 1:
-            return known[0]
-        if given:
-            return GENDERS[given.lower()]
-        return known[int(np.sum([side["gender"] for side in sides], axis=0).argmax())]
-
-    def _fused(
-        self, speaker: Speaker, side: Side, condition: str, gender: str
-    ) -> tuple[float, dict[str, float], dict[str, float]]:
-        """The ratio against one gender's cohort, each subsystem's score, and each one's part."""
-        used, fuser, scores = self.description.conditions[condition], self._fuser(condition), {}
-        for system in used.systems:
-            subsystem = self._subsystem(system)
-            cohort = self._cohort(system, gender, speaker.kind) if subsystem.backend.needs_cohort_models else []
-            groups = [([speaker.arrays[f"model/{gender}/{system}"]], cohort)]
-            scores[system] = float(subsystem.score(groups, [side], gender, used.test)[0][0, 0])
-        inputs = {"scores": np.array([[scores.get(system, 0.0) for system in fuser.systems_]])}
-        inputs |= _side_inputs(fuser, speaker, side)
-        llr, parts = float(fuser.llr(**inputs)[0]), {}
-        if isinstance(fuser, LinearCombiner):
-            added = dict(zip(fuser.systems_, fuser.parts(**inputs)[0].tolist(), strict=True))
-            parts = {system: added[system] for system in scores} | {"offset": llr - sum(added.values())}
-        return llr, scores, parts
-
-    def _impostors(self, system: str, gender: str, kind: str) -> list["_Impostor"]:
-        arrays, header = load_model_and_header(layout.impostors_path(self.folder, system, gender, kind))
-        return [_Impostor(arrays, index) for index in range(header["count"])]
-
-
-class _Extractors(Mapping[str, Callable[[Side], Array]]):
-    """Each is built on first use, so a verification loads only what its condition's subsystems read."""
-
-    def __init__(self, verifier: Verifier) -> None:
-        self._nodes = verifier.description.nodes
-        self._built = cache(lambda name: self._nodes[name].extractor(*verifier.models_of(name)))
-
-    def __getitem__(self, name: str) -> Callable[[Side], Array]:
-        return self._built(name)
-
-    def __iter__(self) -> Iterator[str]:
-        return iter(self._nodes)
-
-    def __len__(self) -> int:
-        return len(self._nodes)
-
-
-@dataclass
-class _Impostor:
-    """A background segment, of which the export kept only the streams."""
-
-    arrays: Model
-    index: int
-    speaker: str = "background"
-    gender: str = "u"
-    handset: str = ""
-
-    def __getitem__(self, stream: str) -> Array:
-        return self.arrays[f"{self.index}/{stream}"]
-
-    def samples(self) -> Vector:
-        raise InputError("a back end that reads audio cannot use impostor segments in an exported model")
-
-    def words(self) -> Sequence[tuple[float, float, str]]:
-        raise InputError("a back end that reads words cannot use impostor segments in an exported model")
-
-
-def _speech_seconds(side: Side) -> float:
-    return math.exp(side["quality"][0])
-
-
-def _named(conditions: Mapping[str, layout.Condition], name: str) -> layout.Condition:
-    if name not in conditions:
-        raise unknown("condition for this speaker", name, conditions)
-    return conditions[name]
-
-
-def _nearest(typical: Mapping[str, float], sides: Sequence[Side]) -> str:
-    seconds = sum(layout.talking_seconds(len(side.samples()) / RATE, _speech_seconds(side)) for side in sides)
-    return min(typical, key=lambda name: abs(math.log(typical[name] / seconds)))
-
-
-def _side_streams(fuser: Combiner) -> list[str]:
-    return [name for key in ("classes", "quality") if (name := fuser.notes_[key])]
-
-
-def _side_inputs(fuser: Combiner, speaker: Speaker, side: Side) -> dict[str, Matrix]:
-    notes, inputs = fuser.notes_, {}
-    if name := notes["classes"]:
-        tested = side[notes["test_classes"] or name][None]
-        inputs["classes"] = trial_classes(speaker.arrays[f"stream/{name}"][None], tested, notes["hard"])
-    if name := notes["quality"]:
-        inputs["quality"] = trial_quality(speaker.arrays[f"stream/{name}"][None], side[name][None])
-    return inputs
+    def _gallery(self) -> Gallery:
+        """Everyone who is enrolled now, read again only if that has changed."""
+        state = self.store.state()
+        if self._everyone is None or self._everyone[0] != state:
+            self._everyone = state, Gallery(self.model, list(self._readable()))
+        if not self._everyone[1].speakers:
+            raise InputError(f"no one is enrolled in {self.folder}")
+        return self._everyone[1]

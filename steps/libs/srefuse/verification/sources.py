@@ -1,0 +1,135 @@
+"""The recordings and trials that a command line names: files, folders and Kaldi data directories."""
+
+from collections.abc import Sequence
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+
+from srefuse.arrays import Array
+from srefuse.corpus import folders
+from srefuse.corpus.dataset import DataSet
+from srefuse.corpus.layout import is_data_dir
+from srefuse.corpus.reading import read_set
+from srefuse.corpus.table_names import entries, table_meant
+from srefuse.corpus.trial_lists import Utterances
+from srefuse.errors import InputError
+from srefuse.files.audio import SUFFIXES
+from srefuse.files.datadir import DataDir, enrolment_kind
+from srefuse.files.problems import gathering
+from srefuse.files.tables import clean_id
+from srefuse.verification.audio import Audio, Utterance
+from srefuse.verification.lists import ListedModel, TrialList
+
+
+class Named(NamedTuple):
+    name: str  # the path as it was given, or the utterance's id
+    audio: Audio
+    speaker: str | None = None
+
+
+def named_audio(arguments: Sequence[str], by_folder: bool = False) -> list[Named]:
+    """Each recording once. Speakers come from utt2spk or, with `by_folder`, from the folders in a folder."""
+    found: list[Named] = []
+    for argument in arguments:
+        if not (path := Path(argument)).exists():
+            raise InputError(f"{argument} does not exist")
+        if not path.is_dir():
+            found.append(Named(argument, argument))
+        elif is_data_dir(path):
+            data = _read_data(path)
+            is_labelled = any(name != speaker for name, speaker in data.speaker.items())
+            found += [
+                Named(name, _utterance(data, name), data.speaker[name] if is_labelled else None)
+                for name in sorted(data.speaker, key=lambda name: data.segment[name][:2])
+            ]
+        else:
+            with gathering() as problems:
+                files = folders.audio_among(list(folders.walk(path, {}, problems)), problems)
+            if not files:
+                raise InputError(f"{argument} holds neither wav.scp nor audio")
+            speakers = {own.path: own.speaker for own in folders.by_layout(files, [])} if by_folder else {}
+            found += [Named(str(file), file, speakers.get(file)) for file in files]
+    distinct: dict[str, Named] = {}
+    for each in found:
+        if (first := distinct.setdefault(each.name, each)) != each and isinstance(first.audio, Utterance):
+            raise InputError(f"two data directories have an utterance '{each.name}'")
+    return list(distinct.values())
+
+
+def trials_of_files(path: Path, root: Path) -> tuple[list[str], list[str], TrialList]:
+    """A list whose names are paths under `root`, as VoxCeleb's are: the names as written, and the trials."""
+    if not root.is_dir():
+        raise InputError(f"{root} is not a folder")
+    models, tests = _read_names(path)
+    names, places = _numbered([*models, *tests])
+    files = [_file_meant(root / name) for name in names]
+    if not any(file.is_file() for file in files):
+        raise InputError(f"none of the files in {path} is under {root}, such as {files[0]}")
+    enrolled, rows = np.unique(places[: len(models)], return_inverse=True)
+    return models, tests, TrialList(files, [ListedModel([at]) for at in enrolled], rows, places[len(models) :])
+
+
+def trials_of_data(path: Path, folder: Path, enrolments: Path | None) -> tuple[list[str], list[str], TrialList]:
+    """As `trials_of_files`, for a list whose tests are utterances, and whose models are enrolled or are utterances."""
+    if not is_data_dir(folder):
+        raise InputError(f"{folder} is not a Kaldi data directory: it has no wav.scp. For paths, use --audio-root")
+    data, (models, tests) = _read_data(folder), _read_names(path)
+    utterance_meant, (model_names, rows), (test_names, columns) = Utterances(data), _numbered(models), _numbered(tests)
+    lists = {"": DataDir(folder).read_models(enrolments)} if enrolments else data.enrolments
+    if (kind := enrolment_kind(path.name, lists)) in lists:
+        lists = {kind: lists[kind]}
+    members, tested = [], list(map(utterance_meant, test_names))
+    with gathering() as problems:
+        for name in model_names:
+            offered = {tuple(own[clean_id(name)]) for own in lists.values() if clean_id(name) in own}
+            members.append(min(offered) if offered else (utterance_meant(name),))
+            if len(offered) > 1:
+                problems.add(f"{path}: model '{name}' is in several lists of {folder}: name one with --enroll", "lists")
+            elif members[-1][0] not in data.speaker:
+                problems.add(f"{path}: model '{name}' is not enrolled (see --enroll), and is no utterance", "model")
+        for name in (name for name in tested if name not in data.speaker):
+            problems.add(f"{path}: '{name}' is not an utterance of {folder}", "test")
+    used = sorted(
+        {*tested, *(name for own in members for name in own)}, key=lambda name: (data.segment[name][:2], name)
+    )
+    place = {name: at for at, name in enumerate(used)}
+    listed = [ListedModel([place[name] for name in own], data.gender.get(data.speaker[own[0]])) for own in members]
+    audio = [_utterance(data, name) for name in used]
+    return models, tests, TrialList(audio, listed, rows, np.array([place[name] for name in tested])[columns])
+
+
+def _read_names(path: Path) -> tuple[list[str], list[str]]:
+    from srefuse.files.trials import Ids, read_trials  # it brings in pyarrow
+
+    models, tests, _ = read_trials(path, models=Ids(spelling=str), tests=Ids(spelling=str))
+    if not models:
+        raise InputError(f"{path} holds no trial")
+    return models, tests
+
+
+def _numbered(names: Sequence[str]) -> tuple[list[str], Array]:
+    """The distinct names, and each name's place among them."""
+    places: dict[str, int] = {}
+    numbers = np.array([places.setdefault(name, len(places)) for name in names])
+    return list(places), numbers
+
+
+def _read_data(folder: Path) -> DataSet:
+    is_labelled = any(table_meant(path.name) == "utt2spk" for path in entries(folder))
+    with gathering() as problems:
+        return read_set(folder, problems, is_labelled=is_labelled)
+
+
+def _utterance(data: DataSet, name: str) -> Utterance:
+    recording, start, end = data.segment[name]
+    return Utterance(name, data.source[recording], start, end)
+
+
+def _file_meant(path: Path) -> Path:
+    """Lists leave out the ending, or say .wav of VoxCeleb2's .m4a. The one audio file of that name is then meant."""
+    if path.is_file() or not path.parent.is_dir():
+        return path
+    stem = path.stem if path.suffix.lower() in SUFFIXES else path.name
+    others = [other for suffix in SUFFIXES if (other := path.parent / f"{stem}{suffix}").is_file()]
+    return others[0] if len(others) == 1 else path

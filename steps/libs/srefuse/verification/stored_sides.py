@@ -1,0 +1,68 @@
+"""Cohort models and sides as an exported model stores them."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+
+from srefuse.arrays import RATE, Array, Model, Vector
+from srefuse.errors import InputError
+from srefuse.files.models import load_model_and_header, save_model
+from srefuse.kinds.base import Side
+
+LONG = 2048  # values. A longer vector is stored as bytes, which moves a mean over a cohort by under 0.01 deviations
+BLOCK = 32  # values that share a scale
+EXACT = 32  # values at each end, where enrolled models keep their statistics and bias
+
+
+@dataclass
+class KeptSide:
+    """A side of which only some streams were kept."""
+
+    arrays: Model
+    index: int
+    speaker: str = "background"
+    gender: str = "u"
+    handset: str = ""
+
+    def __getitem__(self, stream: str) -> Array:
+        return self.arrays[f"{self.index}/{stream}"]
+
+    def samples(self, rate: int = RATE) -> Vector:
+        raise InputError("a back end that reads audio cannot use impostor segments in an exported model")
+
+    def words(self) -> Sequence[tuple[float, float, str]]:
+        raise InputError("a back end that reads words cannot use impostor segments in an exported model")
+
+
+def save_sides(path: Path, sides: Sequence[Side], streams: Iterable[str]) -> None:
+    arrays = {f"{index}/{name}": side[name] for name in streams for index, side in enumerate(sides)}
+    save_cohort(path, arrays, count=len(sides))
+
+
+def load_sides(path: Path) -> list[KeptSide]:
+    arrays, header = load_cohort(path)
+    return [KeptSide(arrays, index) for index in range(header["count"])]
+
+
+def save_cohort(path: Path, arrays: Model, **header: int) -> None:
+    """Long vectors of one length go together into a table of bytes, a quarter of their size."""
+    stored, tables = dict(arrays), {}
+    for length in sorted({len(array) for array in arrays.values() if array.ndim == 1 and len(array) > LONG}):
+        tables[length] = [name for name, array in arrays.items() if array.shape == (length,)]
+        vectors = np.array([stored.pop(name) for name in tables[length]], np.float32)
+        end = EXACT + (length - 2 * EXACT) // BLOCK * BLOCK
+        blocks = vectors[:, EXACT:end].reshape(len(vectors), -1, BLOCK)
+        steps = np.maximum(np.abs(blocks).max(axis=2, keepdims=True) / 127, np.float32(1e-30))
+        stored[f"{length}.bytes"], stored[f"{length}.steps"] = np.rint(blocks / steps).astype(np.int8), steps
+        stored[f"{length}.first"], stored[f"{length}.last"] = vectors[:, :EXACT], vectors[:, end:]
+    save_model(path, stored, tables=tables, **header)
+
+
+def load_cohort(path: Path) -> tuple[Model, dict[str, int]]:
+    arrays, header = load_model_and_header(path)
+    for length, names in header.get("tables", {}).items():
+        first, codes, steps, last = (arrays.pop(f"{length}.{part}") for part in ("first", "bytes", "steps", "last"))
+        arrays |= zip(names, np.hstack([first, (codes * steps).reshape(len(names), -1), last]), strict=True)
+    return arrays, header
