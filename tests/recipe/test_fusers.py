@@ -63,7 +63,7 @@ def configure(folder, *settings):
         "systems": {name: {"kind": "scores", "path": f"{folder}/{name}.{{set}}.{{condition}}"} for name in "ab"},
         "vectors": {"own": {"kind": "external", "scp": f"{folder}/{{set}}.scp"}},
         "projections": {"mllr_pca": {"vectors": "own"}},
-        "fusion": {name: {"quality": ""} for name in ("primary", "class_logistic")},
+        "fusion": {name: {"quality": "", "vectors": []} for name in ("primary", "class_logistic")},
     }
     config = load_config(find_recipe(), [layer, *map(parse_assignment, settings)])
     (folder / "work/config.toml").write_text(tomli_w.dumps(config))

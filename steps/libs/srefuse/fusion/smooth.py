@@ -60,7 +60,10 @@ class SmoothDesign:
         self.penalties = np.repeat([penalty for _, penalty in blocks.values()], widths)
 
     def average(self, views: Sequence[View], folds: Sequence[Fold], per_repeat: int, nonnegative: bool) -> list[Fit]:
-        """The mean of the good models: fitted to all the trials, and then to each fold's training trials."""
+        """The mean of the good models: fitted to all the trials, and then to each fold's training trials.
+
+        There is none if a model with no more than `shared` has is among the good ones.
+        """
         models, fits, losses = self._models(views), [], []
         latest = [UNIT * (self.block == "output")] * len(models)
         for fold in (fold.on(self.whole.design) for fold in folds):
@@ -68,6 +71,8 @@ class SmoothDesign:
             fits.append(latest)
             losses.append([fold.held_out.loss(fold.held_out.design @ fit) for fit in latest])
         good = good_choices(losses, per_repeat)
+        if good[0] == 0:
+            return []
         whole = [self._fit(self.whole, models[number], latest[number], nonnegative) for number in good]
         return [self._as_rows(mean) for mean in (np.mean(whole, axis=0), *np.array(fits)[:, good].mean(axis=1))]
 

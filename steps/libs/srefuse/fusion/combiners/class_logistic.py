@@ -27,7 +27,8 @@ class ClassLogistic(Logistic, kw_only=True):
 
     1. The class-independent combiner, `shared`: that of `logistic`.
     2. The classes: those given, or the best clustering of a stream of vectors.
-    3. An offset for each class, and an offset and a scale that vary smoothly with the vectors: `by_term`.
+    3. An offset for each class, and an offset and a scale that vary smoothly with the vectors (`by_term`), if they
+       clearly help.
     4. Each class's own weights, drawn towards the others' by `shrinkage`, which is infinite unless they clearly help.
 
     A trial of unknown class, or with an unknown vector, takes `shared`.
@@ -68,7 +69,7 @@ class ClassLogistic(Logistic, kw_only=True):
         terms = np.where(classes.any(axis=1, keepdims=True), terms - mean_terms, 0)
         if views and len(folds) > 1:
             design = SmoothDesign(whole, shared, systems, classes, terms, penalty)
-            fit, *fold_fits = design.average(views, folds, self.folds, self.nonnegative)
+            fit, *fold_fits = design.average(views, folds, self.folds, self.nonnegative) or [fit, *fold_fits]
 
         shrinkages = [np.inf, *sorted(self.shrinkages, reverse=True)]
         losses = [search.losses(*pair, classes, shrinkages) for pair in zip(folds, fold_fits, strict=True)]
