@@ -62,3 +62,9 @@ def test_files_count_by_their_settings_type_and_not_by_their_names(tmp_path, mon
     plan = make_plan(config, config)
     files = {name: list(map(str, user_files(plan[name]))) for name in ("english", "korean", "german")}
     assert files == {"english": ["words.dict"], "korean": ["speech/text", "words.dict"], "german": []}
+
+
+def test_a_script_is_followed_into_its_own_folder_and_the_library():
+    names = digests.code_digests(find_recipe() / "local/prepare_folder.py")
+    assert {"local/prepare_folder.py", "local/protocol.py", "corpus/dataset.py"} <= names.keys()
+    assert not [name for name in names if name.startswith("engine/") or name == "local/prepare_demo.py"]

@@ -233,7 +233,7 @@ def test_a_later_stage_does_not_ignore_added_or_removed_speakers(unbroken, tmp_p
     for speaker, side in itertools.product(range(13), range(4)):
         (corpus / f"s{speaker}").mkdir(parents=True, exist_ok=True)
         soundfile.write(corpus / f"s{speaker}/{side}.wav", bursts(speaker, 10 * speaker + side, 4), 8000)
-    options = ["--corpus", corpus, "--set", "corpus.different_speakers=all"]
+    options = ["--corpus", corpus, "--set", "corpus.split_seed=0"]
     for change in (lambda: (corpus / "s0").rename(tmp_path / "s0"), lambda: (tmp_path / "s0").rename(corpus / "s0")):
         unbroken.run(*options, "--stop-stage", 0, work=work)
         change()

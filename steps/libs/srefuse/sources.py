@@ -16,6 +16,11 @@ PLUMBING = re.compile(
 )
 
 
+def is_in_library(file: Path) -> bool:
+    """An installed package also carries the recipe's scripts, which are not its modules."""
+    return file.is_relative_to(LIBRARY) and not file.is_relative_to(LIBRARY / "recipe_files")
+
+
 def module_file(name: str, root: Path | None = None) -> Path | None:
     """The file of a module of the library, such as `srefuse.kinds.mfcc`, or of a module in the folder `root`."""
     first, *rest = name.split(".")
@@ -30,11 +35,11 @@ def module_file(name: str, root: Path | None = None) -> Path | None:
 def source_digests(*files: Path) -> dict[Path, str]:
     """{file: digest} of these files and of all that they import, from the library or from a script's own folder."""
     digests: dict[Path, str] = {}
-    pending = [(file, None if file.is_relative_to(LIBRARY) else file.parent) for file in files]
+    pending = [(file, None if is_in_library(file) else file.parent) for file in files]
     while pending:
         file, root = pending.pop()
         if file not in digests:
-            digests[file], imported = _read(file, None if file.is_relative_to(LIBRARY) else root)
+            digests[file], imported = _read(file, None if is_in_library(file) else root)
             pending += [(other, root) for other in imported]
     return dict(sorted(digests.items()))
 

@@ -18,6 +18,7 @@ from srefuse.cli._run_options import recall, recipe_parser
 from srefuse.engine.config import Config, find_preset, load_config, parse_assignment, read_toml
 from srefuse.engine.folder import find_recipe
 from srefuse.engine.lock import lock_work
+from srefuse.engine.store import Store
 from srefuse.files.atomic import write_text
 from srefuse.report.ablation import FOR_CHOOSING, ablation_table, ablation_text, read_variants, variant_configs
 from srefuse.report.markup import FORMS, SUFFIXES
@@ -35,6 +36,8 @@ def main(arguments: list[str]) -> int:
     with redirect_stdout(sys.stdout if options.format == "text" else sys.stderr):
         folder, configs = _variants(options)
         lock_work(folder.resolve())
+        if yours := Store(options.work).users_files():
+            print(f"caution: the variants start from the corpus, without your own {', '.join(yours)} in {options.work}")
         for name, config in configs.items():
             print(f"Variant {name}", flush=True)
             lenders = [options.work, *(folder / other for other in configs if other != name)]

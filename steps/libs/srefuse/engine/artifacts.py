@@ -74,8 +74,9 @@ class Artifact:
                 self._is_verified = True
             elif all(item.is_current() for item in self.input_artifacts):
                 self._is_verified = self.is_made_in(self.work.store) or self._borrow()
-                if self._is_verified and self.record.get("origin") != self.origin:
-                    self._save(self.record | {"origin": self.origin})
+                kept = {key: value for key, value in self.record.items() if key not in ("yours", "replaces")}
+                if self._is_verified and self.record != kept | {"origin": self.origin}:
+                    self._save(kept | {"origin": self.origin})
         return self._is_verified
 
     def is_wanted(self) -> bool:

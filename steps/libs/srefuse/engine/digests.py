@@ -6,7 +6,7 @@ from pathlib import Path
 
 import xxhash
 
-from srefuse.sources import LIBRARY, module_file, source_digests
+from srefuse.sources import LIBRARY, is_in_library, module_file, source_digests
 
 
 def file_digest(path: Path) -> str:
@@ -26,4 +26,4 @@ def code_digests(*code: str | Path) -> dict[str, str]:
 
 def source_name(path: Path) -> str:
     """A source file as messages name it: `kinds/mfcc.py` in the library, or `local/protocol.py`."""
-    return str(path.relative_to(LIBRARY) if path.is_relative_to(LIBRARY) else path.relative_to(path.parents[1]))
+    return str(path.relative_to(LIBRARY) if is_in_library(path) else path.relative_to(path.parents[1]))

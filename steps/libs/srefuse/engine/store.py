@@ -37,6 +37,11 @@ class Store:
         if not self.is_read_only:
             write_text(self.records / f"{name}.json", json.dumps(record))
 
+    def users_files(self) -> list[str]:
+        """The names of the files that a run has accepted as the user's, and that it has not made itself since."""
+        names = (str(path.relative_to(self.records).with_suffix("")) for path in self.records.rglob("*.json"))
+        return sorted(name for name in names if "yours" in self.read(name))
+
     def digest(self, path: Path) -> str:
         try:
             status = path.stat()

@@ -39,6 +39,14 @@ def named_corpora() -> list[str]:
 
 def find_corpus(corpus: str, work: Path, settings: Mapping[str, Any] | None = None) -> Corpus:
     """`settings` is the [corpus] table. Without it, the folders are checked but the builder may be another."""
+    found = _find(corpus, work, settings or {})
+    for name in ("pattern", "same_speakers"):
+        if settings and settings.get(name) and found.builder != FOLDER_BUILDER:
+            raise InputError(f"corpus.{name} is for a folder of your own audio, and {found.builder} has its own labels")
+    return found
+
+
+def _find(corpus: str, work: Path, settings: Mapping[str, Any]) -> Corpus:
     named = named_corpora()
     if corpus.lower() in named and (corpus in named or not Path(corpus).exists()):
         return Corpus(corpus.lower())

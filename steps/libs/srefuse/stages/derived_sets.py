@@ -80,7 +80,9 @@ def protocol_artifact(work: Work) -> Artifact:
 
 def derived_artifacts(work: Work) -> list[Artifact]:
     """All that this module makes for the run."""
-    return [protocol_artifact(work), *_cut_tables(work).values(), *_augmented_tables(work).values()]
+    protocol = protocol_artifact(work)
+    has_cuts = protocol.is_current() and protocol.path.exists() and _cuts(work)
+    return [protocol, *(_cut_tables(work).values() if has_cuts else ()), *_augmented_tables(work).values()]
 
 
 def read_protocol(path: Path) -> dict[str, Any]:
@@ -103,14 +105,21 @@ def make_cohort(work: Work) -> None:
         protocol = _protocol(work)
         with artifact.writing() as temporary:
             temporary.write_text(json.dumps(protocol))
-    if any(table.is_wanted() for table in tables.values()):
+    if not (cuts := _cuts(work)):  # Kaldi refuses a data directory with empty tables
+        for table in reversed(tables.values()):
+            table.remove()
+    elif any(table.is_wanted() for table in tables.values()):
         background, pieces = work.data("background"), {}
-        for kinds in read_protocol(artifact.path).values():
-            for kind in kinds.values():
-                for name in (name for sides in kind["cohort"] for set_name, name in sides if set_name == CUTS):
-                    origin, _, seconds = name.rpartition(CUT_SUFFIX)
-                    pieces[name] = Piece(origin, background.speaker[origin], float(seconds))
+        for name in cuts:
+            origin, _, seconds = name.rpartition(CUT_SUFFIX)
+            pieces[name] = Piece(origin, background.speaker[origin], float(seconds))
         _write_tables(tables, _tables(background, pieces))
+
+
+def _cuts(work: Work) -> set[str]:
+    """The names of the cuts in the protocol's cohorts."""
+    lengths = [length for role in read_protocol(protocol_artifact(work).path).values() for length in role.values()]
+    return {name for length in lengths for sides in length["cohort"] for set_name, name in sides if set_name == CUTS}
 
 
 def make_augmented(work: Work) -> None:
@@ -138,13 +147,16 @@ def _protocol(work: Work) -> dict[str, Any]:
         for condition in data.conditions:
             enrolment, test = data.enrolment_kind(condition), data.test_kind(condition)
             if enrolment not in protocol["enroll"]:
-                protocol["enroll"][enrolment] = _kind(work, data, list(data.enrolments[enrolment].values()), enrolment)
+                protocol["enroll"][enrolment] = _length(
+                    work, data, list(data.enrolments[enrolment].values()), enrolment
+                )
             if test not in protocol["test"]:
-                protocol["test"][test] = _kind(work, data, [[name] for name in set(data.trials(condition)[1])], None)
+                protocol["test"][test] = _length(work, data, [[name] for name in set(data.trials(condition)[1])], None)
     return protocol
 
 
-def _kind(work: Work, data: DataDir, members: Sequence[Sequence[str]], enrolment: str | None) -> dict[str, Any]:
+def _length(work: Work, data: DataDir, members: Sequence[Sequence[str]], enrolment: str | None) -> dict[str, Any]:
+    """The `Length` of these models' or tests' sides, with a cohort to match."""
     sides = statistics.median_low(map(len, members))
     seconds = statistics.median_low(data.duration[name] for member in members for name in member)
     if work.has_set("cohort") and enrolment in work.data("cohort").enrolments:
