@@ -26,6 +26,7 @@ PRESET = """
 subsystems = ["gmm_mfcc", "cosine_8"]
 combiners = []
 side_information = []
+compress = false
 features.sounds = { detect = false } # the voices are noise
 features.mfcc = { low = 100.0 }
 models.ubm_mfcc = { features = "mfcc", components = 8, passes = 2 }

@@ -46,7 +46,7 @@ def shape_of(work: Work, name: str) -> Shape:
         case "supervector" | "phone_supervector" | "statistics":
             return Shape(_components(work, settings["ubm"]) * frames.width)
         case "mllr":
-            return Shape(25_000)
+            return Shape(3120)
         case "mllr_gmm":
             return Shape(settings["classes"] * frames.width * (frames.width + 1))
         case "token_ngram":
@@ -59,7 +59,7 @@ def shape_of(work: Work, name: str) -> Shape:
         case "word_ngram":
             return Shape(min(_seconds(work, "background") / 4, 3 * settings["max_ngrams"]), 0, 6)
         case "snerf":
-            return Shape(3 * settings["max_ngrams"], 0, 150)
+            return Shape(3 * settings["max_ngrams"], 0, 200)
         case "hidden_layer":
             return Shape(5000)
     return Shape()
@@ -93,8 +93,6 @@ def speaker_bytes(work: Work, node: Node) -> float:
             return FLOAT * width * _components(work, node.settings["ubm"])
         case "duration":
             return 20_000
-        case "projection_svms":
-            return 2 * FLOAT * width
     return FLOAT * width
 
 
