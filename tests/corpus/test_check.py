@@ -415,3 +415,13 @@ def test_kaldi_gets_each_recordings_own_samples_whatever_its_format(corpus, work
         for scp in (work / "data/eval/wav.scp", tmp_path / "plain.scp")
     )
     assert (ours, ours.count(b"\0BFM")) == (plain, 6)
+
+
+def test_a_nist_key_names_a_call_and_its_channel(corpus, work):
+    write_noise(corpus / "audio/call.sph", channels=2, format="NIST")
+    for name in ("eval1_b", "eval13_b"):
+        replace_in(corpus / "eval/wav.scp", f"{name}.wav", "call.sph")
+    (corpus / "eval/reco2channel").write_text("eval1_b A\neval13_b B\n")
+    (corpus / "eval/trials/1side-1side").write_text("eval1 m CALL a tgt\neval1 m call.sph B imp\n")
+    run_stage(corpus, work)
+    assert installed(work)["eval/trials/1side-1side"] == "eval1 eval1_b target\neval1 eval13_b nontarget\n"

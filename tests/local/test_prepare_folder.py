@@ -302,6 +302,7 @@ def test_voxceleb_as_it_is_published(tmp_path):
 
 def test_an_unlabelled_folder_beside_the_speakers_is_no_speaker(tmp_path):
     write_noise(write_speakers(tmp_path / "in") / "Adapt/a.wav")
+    write_noise(tmp_path / "in/p0/adaptation/a.wav")
     run_stage(tmp_path / "in", tmp_path / "work")
     assert len(set(all_of(tmp_path / "work", "speaker").values())) == 12
     assert installed(tmp_path / "work")["adapt/utt2spk"] == "adapt-a adapt-a\n"
@@ -361,3 +362,14 @@ def test_the_tables_of_a_folder_of_audio_are_used_refused_or_named(tmp_path):
     (corpus / "utt2session").write_text("x y\n")
     assert "not used, as they need wav.scp and utt2spk: utt2session" in run_stage(corpus, work)
     assert set(all_of(work, "gender").values()) == {"m", "f"}
+
+
+def test_timit_as_it_is_published(tmp_path):
+    for number, take in product(range(16), range(4)):
+        folder = f"{'TEST' if number > 11 else 'TRAIN'}/DR{number % 3}/{'MF'[number % 2]}AN{number}"
+        write_noise(tmp_path / "in" / folder / f"SX{take}.WAV", 3, 16000, format="NIST")
+    run_stage(tmp_path / "in", tmp_path / "work", "pattern = '{set}/*/{gender}{speaker}/'")
+    evaluation = sets_of(tmp_path / "work")[2]
+    genders = {evaluation.speaker[side]: gender for side, gender in evaluation.gender.items()}
+    assert genders == {"AN12": "m", "AN13": "f", "AN14": "m", "AN15": "f"}
+    assert_suits_kaldi(tmp_path / "work")

@@ -12,6 +12,7 @@ from srefuse.corpus.reading import read_set, watched_paths
 from srefuse.corpus.table_names import FOLDERS, LABELS, PROTOCOL, TABLES, entries, find_tables, table_meant
 from srefuse.corpus.trial_lists import add_trials
 from srefuse.errors import InputError, unknown
+from srefuse.files.audio import SUFFIXES
 from srefuse.files.datadir import read_genders
 from srefuse.files.problems import Problems
 from srefuse.files.tables import clean_id
@@ -163,13 +164,14 @@ class Reader:
 
 
 def _adapt_folders(folder: Path, files: list[Path]) -> list[Path]:
-    """The outermost folders that are named as the unlabelled set is."""
-    found = set()
-    for parts in {path.parent.parts for path in files}:
-        depths = (depth for depth in range(len(folder.parts), len(parts)) if role_of(parts[depth]) == ADAPT)
-        if (depth := next(depths, None)) is not None:
-            found.add(Path(*parts[: depth + 1]))
-    return sorted(found)
+    """The folders that are named as the unlabelled set is, and stand where sets do rather than in a speaker's."""
+    audio = [path for path in files if path.suffix.lower() in SUFFIXES]
+    holders = {path.parent for path in files}
+    tables = sorted(
+        place for place in holders if place != folder and role_of(place.name) == ADAPT and is_data_dir(place)
+    )
+    homes = _down_to(folder, folders.top_of(audio)) if audio else [folder]
+    return tables or [path for home in homes for path in entries(home) if role_of(path.name) == ADAPT and path.is_dir()]
 
 
 def _down_to(folder: Path, inner: Path) -> list[Path]:

@@ -1,6 +1,6 @@
 """A set's enrolments and trials, as the recipe lays them out or as corpora publish them."""
 
-import re
+from collections import defaultdict
 from functools import cached_property, partial
 from pathlib import Path
 from statistics import median_low
@@ -10,10 +10,13 @@ from srefuse.corpus.table_names import ENDINGS
 from srefuse.files.audio import SUFFIXES
 from srefuse.files.datadir import DataDir, enrolment_kind, listed_files
 from srefuse.files.problems import Problems
+from srefuse.files.scores import without_channel
 from srefuse.files.tables import clean_id
 from srefuse.files.trials import NOT_ENROLLED, Ids, read_trials
 
 ONE_SIDE = "1side"
+DASHES = str.maketrans("/\\:_", "----")
+MAX_DEPTH = 5  # names in a path that does not start at the root
 
 
 class Utterances:
@@ -21,31 +24,47 @@ class Utterances:
 
     def __init__(self, data: DataSet) -> None:
         self.data = data
+        self._found: dict[str, str] = {}
 
     def __call__(self, name: str) -> str:
         """The id. A name that fits no utterance, or several, is left as it is."""
-        if (own := clean_id(name)) in self.data.speaker:
+        if name not in self._found:
+            self._found[name] = self._find(clean_id(name))
+        return self._found[name]
+
+    def _find(self, own: str) -> str:
+        if own in self.data.speaker:
             return own
-        fitting = self._index.get(_loosely(name), set())
-        return next(iter(fitting)) if len(fitting) == 1 else own
+        fitting = set(self._index.get(_loosely(own), ()))
+        if not fitting and (bare := without_channel(own)) != own:  # NIST's lists name a channel even of a mono file
+            fitting = {other for other in self._index.get(_loosely(bare), ()) if self._channel(other) == own[-1]}
+        return fitting.pop() if len(fitting) == 1 else own
+
+    def _channel(self, utterance: str) -> str:
+        return (self.data.source[self.data.segment[utterance].recording].channel or "A").lower()
 
     @cached_property
-    def _index(self) -> dict[str, set[str]]:
-        index: dict[str, set[str]] = {}
+    def _index(self) -> dict[str, list[str]]:
+        index = defaultdict(list)
         for utterance, (recording, _, _) in self.data.segment.items():
             source = self.data.source[recording]
-            parts = [] if source.is_pipe else source.location.split("/")
-            names = [utterance, *("/".join(parts[start:]) for start in range(len(parts)))]
-            for name in map(_loosely, names):  # NIST's lists give a channel, even of a file that has only one
-                for spelling in (name, f"{name}-{(source.channel or 'a').lower()}"):
-                    index.setdefault(spelling, set()).add(utterance)
+            index[_loosely(utterance)].append(utterance)
+            parts = [] if source.is_pipe else _without_ending(clean_id(source.location)).split("/")
+            for depth in range(1, min(len(parts), MAX_DEPTH) + 1):
+                index["/".join(parts[-depth:]).translate(DASHES)].append(utterance)
+            if parts:
+                index["/".join(parts).translate(DASHES)].append(utterance)
         return index
+
+
+def _without_ending(name: str) -> str:
+    stem, dot, ending = name.lower().rpartition(".")
+    return stem if dot + ending in SUFFIXES else name.lower()
 
 
 def _loosely(name: str) -> str:
     """A name without its letter case or audio ending, and with - between its parts, as Kaldi's recipes make ids."""
-    name = re.sub(r"\.\w+(?=(:[ab])?$)", lambda end: "" if end[0] in SUFFIXES else end[0], clean_id(name).lower())
-    return re.sub(r"[/\\:_-]", "-", name.removeprefix("./"))
+    return _without_ending(name.removeprefix("./")).translate(DASHES)
 
 
 def lists_in(folder: Path, problems: Problems) -> dict[str, Path]:
