@@ -13,7 +13,6 @@ from srefuse.corpus.layout import ADAPT, SETS, is_data_dir
 from srefuse.corpus.reading import read_set
 from srefuse.corpus.recordings import Inspector
 from srefuse.corpus.settings import AudioSettings
-from srefuse.corpus.table_names import LABELS
 from srefuse.errors import InputError, run_program
 from srefuse.files.problems import Problems
 from srefuse.options import Parser, positive_integer
@@ -36,11 +35,11 @@ def main() -> None:
     if options.no_audio:
         for path in [folder / name for name in set_names(folder)] if has_sets else [folder]:
             if path.name != ADAPT or is_data_dir(path):
-                read_set(path, problems, notes, ignored=LABELS if path.name == ADAPT else ())
+                read_set(path, problems, notes, is_labelled=path.name != ADAPT)
     elif has_sets:
         _, notes = check_corpus(folder, set_names(folder), inspector, problems)
     else:
-        data = read_set(folder, problems, notes, ignored=LABELS if folder.name == ADAPT else ())
+        data = read_set(folder, problems, notes, is_labelled=folder.name != ADAPT)
         data = inspector.measure(data, folder.name, problems, notes)
         notes = notes if problems else describe({folder.name: data}) + notes
     problems.raise_any(shown=None)

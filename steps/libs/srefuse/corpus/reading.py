@@ -1,11 +1,10 @@
 """Read a user's data directory whole, and check its tables against each other."""
 
-from collections.abc import Container
 from functools import partial
 from pathlib import Path
 
 from srefuse.corpus.dataset import DataSet
-from srefuse.corpus.table_names import entries, find_tables
+from srefuse.corpus.table_names import LABELS, PROTOCOL, entries, find_tables
 from srefuse.corpus.trial_lists import lists_in, read_protocol
 from srefuse.files import tables
 from srefuse.files.ctm import Word, read_ctm
@@ -26,15 +25,17 @@ def read_set(
     notes: list[str] | None = None,
     *,
     is_installed: bool = False,
-    ignored: Container[str] = (),
+    is_labelled: bool = True,
+    with_protocol: bool = True,
 ) -> DataSet:
     """In an installed set, utt2spk alone says which utterances there are, and words.ctm is a later stage's.
 
-    The tables in `ignored` are named in a note and not read. If utt2spk is one, each utterance is its own speaker.
+    In a set that is not labelled, each utterance is its own speaker. Tables that go unread are named in a note.
     """
     notes = [] if notes is None else notes
+    ignored = LABELS if not is_labelled else () if with_protocol else PROTOCOL
     files, unused = ({}, []) if is_installed else find_tables(folder, problems, notes, ignored)
-    data = DataDir(folder, problems) if is_installed else _UsersDir(folder, problems, files, "utt2spk" not in ignored)
+    data = DataDir(folder, problems) if is_installed else _UsersDir(folder, problems, files, is_labelled)
     if unused:
         notes.append(f"{folder.name}: not used: {', '.join(unused[:8])}{', ...' * (len(unused) > 8)}")
     if not all([data.speaker, data.locations]) or not data.segment:  # every further check would only repeat this
@@ -56,7 +57,7 @@ def read_set(
     if data.has("subsets"):
         subsets = lists_in(data.file("subsets"), problems)
         result.subsets = {name: _read_subset(path, data, problems) for name, path in subsets.items()}
-    if "trials" not in ignored:
+    if is_labelled and with_protocol:
         read_protocol(data, result, problems, is_installed=is_installed)
     if data.has("nist_ids"):
         result.nist_ids = dict(tables.read_table(data.file("nist_ids"), problems))

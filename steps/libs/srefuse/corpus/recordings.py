@@ -81,7 +81,7 @@ class Inspector:
     def measure(self, data: DataSet, name: str, problems: Problems, notes: list[str]) -> DataSet:
         """The set with its durations, stamps and channels, and without what cannot be read."""
         try:
-            default = audio.channel_name(str(self.settings.channel)) if self.settings.channel != "" else None
+            default = audio.channel_name(self.settings.channel) if self.settings.channel else None
         except InputError as error:
             raise InputError(f"bad setting: corpus.channel: {error}") from error
         to_compare = {location for location, channel in data.source.values() if not (channel or default)}

@@ -11,7 +11,7 @@ T = TypeVar("T")
 
 
 class AudioSettings(msgspec.Struct, frozen=True):
-    channel: str | int
+    channel: str
     drop_unreadable: bool
     decode_audio: bool
 

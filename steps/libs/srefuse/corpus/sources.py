@@ -9,7 +9,7 @@ from srefuse.corpus.folders import POOL
 from srefuse.corpus.layout import ADAPT, TRAIN, by_role, is_data_dir, role_of
 from srefuse.corpus.pattern import PathPattern
 from srefuse.corpus.reading import read_set, watched_paths
-from srefuse.corpus.table_names import FOLDERS, LABELS, PROTOCOL, TABLES, entries, find_tables, table_meant
+from srefuse.corpus.table_names import FOLDERS, TABLES, entries, find_tables, table_meant
 from srefuse.corpus.trial_lists import add_trials
 from srefuse.errors import InputError, unknown
 from srefuse.files.audio import SUFFIXES
@@ -26,7 +26,7 @@ def read_adapt(folder: Path, states: dict[str, str], problems: Problems, notes: 
     if not is_data_dir(folder):
         return folders.read_unlabelled(folder, states, problems)
     states |= stamps.file_states(watched_paths(folder))
-    return read_set(folder, problems, notes, ignored=LABELS)
+    return read_set(folder, problems, notes, is_labelled=False)
 
 
 class Reader:
@@ -74,7 +74,7 @@ class Reader:
     def _data_dirs(self, roles: Mapping[str, Path]) -> dict[str, DataSet]:
         self.states |= stamps.file_states(path for folder in roles.values() for path in watched_paths(folder))
         parts = {
-            role: read_set(folder, self.problems, self.notes, ignored=PROTOCOL if role in (POOL, TRAIN) else ())
+            role: read_set(folder, self.problems, self.notes, with_protocol=role not in (POOL, TRAIN))
             for role, folder in roles.items()
         }
         if not self.problems:

@@ -106,7 +106,7 @@ def _checked(trials: scores.Trials, models: Ids, tests: Ids, found: Problems) ->
         codes = codes * len(distinct) + numbers[rows]
         names.append(distinct[numbers[rows]])
     _, firsts, inverse = np.unique(codes, return_index=True, return_inverse=True)
-    for row in np.flatnonzero(trials.values != trials.values[firsts[inverse]]):
+    for row in np.flatnonzero(trials.values != trials.values[firsts[inverse]]).tolist():
         message = f"{trials.path}:{trials.lines[row]}: trial {trials.name(row)} is repeated with another label"
         found.add(message, f"{trials.path} repeated")
     is_kept &= firsts[inverse] == np.arange(len(trials))

@@ -44,7 +44,9 @@ def nearest_pairs(halves: Array) -> list[Pair]:
         ends = sorted([first, int(nearest[first, place])])
         others = likeness[ends, rank].mean()
         excess = float(likeness[first, place] - others)
-        pairs[*ends] = Pair(*ends, excess / max(float(own[ends].mean() - others), 0.05), excess / deviation)
+        pairs[*ends] = Pair(
+            min(ends), max(ends), excess / max(float(own[ends].mean() - others), 0.05), excess / deviation
+        )
     return list(pairs.values())
 
 
