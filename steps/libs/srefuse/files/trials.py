@@ -98,7 +98,7 @@ def _checked(trials: scores.Trials, models: Ids, tests: Ids, found: Problems) ->
     for column, ids in ((trials.models, models), (trials.tests, tests)):
         written, rows = column.dictionary.to_pylist(), column.indices.to_numpy()
         is_known = np.array([ids.has(name) for name in written])[rows]
-        for row in np.flatnonzero(is_kept & ~is_known):
+        for row in np.flatnonzero(is_kept & ~is_known).tolist():
             fault = ids.fault.format(written[rows[row]])
             found.add(f"{trials.path}:{trials.lines[row]}: {fault}", f"{trials.path} {ids.fault}")
         is_kept &= is_known
