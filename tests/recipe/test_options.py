@@ -201,6 +201,14 @@ def test_carrying_on_keeps_the_selection_and_the_settings_of_the_stages_before(r
     assert outcome.made and all("cosine_8" in name for name in outcome.made)
 
 
+def test_an_edit_to_the_folders_configuration_is_not_lost(recipe):
+    path = recipe.work / "config.toml"
+    path.write_text(path.read_text().replace("low = 100.0", "low = 200.0"))
+    assert "config.toml has been edited" in recipe.run(status=2).output and "low = 200.0" in path.read_text()
+    mine = path.rename(recipe.folder / "mine.toml")
+    assert "data/dev/mfcc.ark" in recipe.run("--config", mine, "--stop-stage", 1).made
+
+
 def test_a_stage_that_does_not_exist_is_an_error(recipe):
     assert "has no stage 11" in recipe.run("--stage", 11, "--stop-stage", 99, status=2).output
 

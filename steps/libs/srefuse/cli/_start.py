@@ -13,7 +13,7 @@ from srefuse.errors import InputError, run_program
 from srefuse.files.atomic import write_text
 from srefuse.options import whole_number
 from srefuse.stages.corpora import claim_for, find_corpus
-from srefuse.stages.step import config_from, open_work, require_stage_0, save_config
+from srefuse.stages.step import config_from, open_work, refuse_edited_config, require_stage_0, save_config
 
 NO_STOP = 999  # run.sh may have stages of the user's after the report
 TO_THE_SHELL = 3  # the descriptor from which utils/parse_options.sh reads
@@ -37,6 +37,7 @@ def start(options: argparse.Namespace, shell: int) -> dict[str, object]:
     corpus = find_corpus(options.corpus, options.work, config["corpus"]) if starts_at_0 else None
     check_ours(options.work, "config.toml")
     work = open_work(options.work, options, config, holder=shell)
+    refuse_edited_config(work)
     if corpus:
         claim_for(work, corpus)
     else:

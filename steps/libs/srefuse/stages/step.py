@@ -21,6 +21,7 @@ from srefuse.engine.config import (
 from srefuse.engine.folder import find_recipe
 from srefuse.engine.lock import lock_work
 from srefuse.engine.plan import Node
+from srefuse.engine.store import ABSENT
 from srefuse.engine.tasks import use_one_thread
 from srefuse.errors import InputError
 from srefuse.files.atomic import write_text
@@ -72,11 +73,23 @@ def open_work(path: Path, options: argparse.Namespace, config: Config | None = N
     return work
 
 
+def refuse_edited_config(work: Work) -> None:
+    """A run that starts from presets must not lose an edit to config.toml in silence."""
+    path, written = work.path / "config.toml", work.store.read("config.toml").get("digest")
+    if written and work.store.digest(path) not in (ABSENT, written) and read_toml(path) != work.config:
+        raise InputError(
+            f"{path} has been edited, and this run would write over it. To use it, move it elsewhere and give it as "
+            "--config; otherwise remove it"
+        )
+
+
 def save_config(work: Work) -> None:
     """config.toml keeps its date while it says the same, as a user's file is judged by that date."""
     path, text = work.path / "config.toml", tomli_w.dumps(work.config)
     if not path.is_file() or path.read_bytes() != text.encode():
+        work.store.write("config.toml", {})  # or a kill just here would leave what looks like an edit
         write_text(path, text)
+        work.store.write("config.toml", {"digest": work.store.digest(path)})
 
 
 def require_stage_0(work: Work, corpus: str | None = None, *, with_derived_sets: bool = True) -> None:
@@ -106,6 +119,8 @@ def parse_step(parser: Parser, *, derives_sets: bool = False) -> tuple[Work, arg
         select(config, options.systems, options.conditions)
     work = open_work(options.work, options, config)
     require_stage_0(work, with_derived_sets=not derives_sets)
+    if options.config:
+        refuse_edited_config(work)
     if config:
         save_config(work)
     return work, options
