@@ -1,5 +1,6 @@
 """Streams and files of the user's: what fingerprints cover of them, and how the derived sets read them."""
 
+import os
 from collections.abc import Callable, Mapping
 from pathlib import Path
 
@@ -15,7 +16,7 @@ EDGE_FRAMES = 3  # by which toolkits differ in the number of frames that they fi
 
 def user_files(node: Node) -> list[Path]:
     """The files that a node's `UserPath` settings name. A folder stands for the files directly inside it."""
-    paths = map(Path, node.user_paths)
+    paths = [Path(os.path.expanduser(name)) for name in node.user_paths]  # noqa: PTH111 (Path's fails on ~nobody)
     return [file for path in paths for file in (sorted(path.glob("*")) or [path]) if file.is_file()]
 
 
