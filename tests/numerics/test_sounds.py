@@ -29,7 +29,7 @@ INTRUSIONS = {
     "ringing": np.concatenate([tones(440, 480), np.zeros(8000), tones(440, 480)]),
     "a buzz": 0.2 * sawtooth(2 * np.pi * 120 * TIME),
     "a melody": melody(),
-    "a burst": np.random.default_rng(0).uniform(-0.9, 0.9, 4000),
+    "a burst": np.random.default_rng(0).uniform(-0.9, 0.9, 3840),
     "digital silence": np.zeros(24_000),
 }
 
@@ -92,11 +92,12 @@ def landmarks(samples):
 
 @pytest.mark.parametrize("shift", [0, 17, 40])
 def test_a_shared_stretch_is_found_at_any_alignment_and_level(speech, shift):
-    prompt = speech[2][16_000:40_000]
+    prompt = speech[3][16_000:40_000] * speech[0].std() / speech[3].std()
     test, enrolment = np.insert(speech[0], 24_000, prompt), np.insert(speech[1], 8000 + shift, 0.5 * prompt)
     stretches = np.array(landmarks(test).shared_with(landmarks(enrolment)))
-    assert 240 <= stretches.min() <= 340
-    assert 560 <= stretches.max() <= 660
+    loud = 300 + np.flatnonzero(is_loud(prompt))
+    assert np.mean(((stretches[:, :1] <= loud) & (loud < stretches[:, 1:])).any(axis=0)) > 0.9
+    assert 250 <= stretches.min() < stretches.max() <= 650
 
 
 def test_different_recordings_share_nothing(speech):

@@ -279,15 +279,13 @@ def test_a_combiner_that_was_trained_on_the_users_scores_cannot_be_exported(run,
     scores = run.folder / "work/exp/scores/sv_mfcc/dev/1side-1side"
     command = [ROOT / "run.sh", "--work", run.folder / "work", "--stage", "6", "--stop-stage", "9"]
     environment = os.environ | {"SREFUSE_PYTHON": sys.executable}
-    lines = "".join(f"{model} {test} {float(score) / 10}\n" for model, test, score in rows(scores))
+    lines = "".join(f"{model} {test} {float(score) + 1}\n" for model, test, score in rows(scores))
     scores.unlink()
     scores.write_text(lines)
     subprocess.run(command, env=environment, check=True)
     refused = subprocess.run(
         [sys.executable, "-m", "srefuse", "export", run.folder / "work", tmp_path / "m"], capture_output=True
     )
-    scores.unlink()
-    subprocess.run(command, env=environment, check=True)
     assert (refused.returncode, b"your own scores" in refused.stderr, list(tmp_path.iterdir())) == (2, True, [])
 
 

@@ -34,7 +34,7 @@ from srefuse.stages.user_files import user_files
 from srefuse.stages.work import Work
 
 SHARD_TESTS = 512
-SHARD_SECONDS = 2400
+SHARD_SECONDS = 7200
 
 
 class Part(NamedTuple):

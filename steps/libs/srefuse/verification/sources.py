@@ -11,12 +11,12 @@ from srefuse.corpus import folders
 from srefuse.corpus.dataset import DataSet
 from srefuse.corpus.layout import is_data_dir
 from srefuse.corpus.reading import read_set
-from srefuse.corpus.table_names import entries, table_meant
-from srefuse.corpus.trial_lists import Utterances
+from srefuse.corpus.table_names import entries, find_tables, table_meant
+from srefuse.corpus.trial_lists import Utterances, lists_in
 from srefuse.errors import InputError
 from srefuse.files.audio import SUFFIXES
 from srefuse.files.datadir import DataDir, enrolment_kind
-from srefuse.files.problems import gathering
+from srefuse.files.problems import Problems, gathering
 from srefuse.files.tables import clean_id
 from srefuse.verification.audio import Audio, Utterance
 from srefuse.verification.lists import ListedModel, TrialList
@@ -76,13 +76,11 @@ def trials_of_data(path: Path, folder: Path, enrolments: Path | None) -> tuple[l
         raise InputError(f"{folder} is not a Kaldi data directory: it has no wav.scp. For paths, use --audio-root")
     data, (models, tests) = _read_data(folder), _read_names(path)
     utterance_meant, (model_names, rows), (test_names, columns) = Utterances(data), _numbered(models), _numbered(tests)
-    lists = {"": DataDir(folder).read_models(enrolments)} if enrolments else data.enrolments
-    if (kind := enrolment_kind(path.name, lists)) in lists:
-        lists = {kind: lists[kind]}
+    lists = _enrolment_lists(folder, enrolments, path.name)
     members, tested = [], list(map(utterance_meant, test_names))
     with gathering() as problems:
         for name in model_names:
-            offered = {tuple(own[clean_id(name)]) for own in lists.values() if clean_id(name) in own}
+            offered = {tuple(own[clean_id(name)]) for own in lists if clean_id(name) in own}
             members.append(min(offered) if offered else (utterance_meant(name),))
             if len(offered) > 1:
                 problems.add(f"{path}: model '{name}' is in several lists of {folder}: name one with --enroll", "lists")
@@ -97,6 +95,17 @@ def trials_of_data(path: Path, folder: Path, enrolments: Path | None) -> tuple[l
     listed = [ListedModel([place[name] for name in own], data.gender.get(data.speaker[own[0]])) for own in members]
     audio = [_utterance(data, name) for name in used]
     return models, tests, TrialList(audio, listed, rows, np.array([place[name] for name in tested])[columns])
+
+
+def _enrolment_lists(folder: Path, given: Path | None, condition: str) -> list[dict[str, list[str]]]:
+    """The given list, or else the folder's own: the one that the condition's name starts with, or all."""
+    directory = DataDir(folder, files=find_tables(folder, Problems(), [])[0])
+    if given or directory.file("enroll").is_file():
+        return [directory.read_models(given or directory.file("enroll"))]
+    with gathering() as problems:
+        files = lists_in(directory.file("enroll"), problems)
+    kind = enrolment_kind(condition, files)
+    return [directory.read_models(file) for file in ([files[kind]] if kind in files else files.values())]
 
 
 def _read_names(path: Path) -> tuple[list[str], list[str]]:
@@ -118,7 +127,7 @@ def _numbered(names: Sequence[str]) -> tuple[list[str], Array]:
 def _read_data(folder: Path) -> DataSet:
     is_labelled = any(table_meant(path.name) == "utt2spk" for path in entries(folder))
     with gathering() as problems:
-        return read_set(folder, problems, is_labelled=is_labelled)
+        return read_set(folder, problems, is_labelled=is_labelled, with_protocol=False)
 
 
 def _utterance(data: DataSet, name: str) -> Utterance:

@@ -49,8 +49,10 @@ def load_sides(path: Path) -> list[KeptSide]:
 def save_cohort(path: Path, arrays: Model, **header: int) -> None:
     """Long vectors of one length go together into a table of bytes, a quarter of their size."""
     stored, tables = dict(arrays), {}
-    for length in sorted({len(array) for array in arrays.values() if array.ndim == 1 and len(array) > LONG}):
-        tables[length] = [name for name, array in arrays.items() if array.shape == (length,)]
+    # An SVM in its dual form, which ends in minus infinity, holds indices that must stay exact.
+    long = {name: own for name, own in arrays.items() if own.ndim == 1 and len(own) > LONG and own[-1] > -np.inf}
+    for length in sorted(set(map(len, long.values()))):
+        tables[length] = [name for name, array in long.items() if len(array) == length]
         vectors = np.array([stored.pop(name) for name in tables[length]], np.float32)
         end = EXACT + (length - 2 * EXACT) // BLOCK * BLOCK
         blocks = vectors[:, EXACT:end].reshape(len(vectors), -1, BLOCK)
