@@ -104,7 +104,7 @@ def find_parts(settings: Settings, notes: list[str]) -> tuple[Path, list[str]]:
 
 
 def read_genders(path: Path, problems: Problems) -> dict[str, str]:
-    """From lines of `id | sex | part | minutes | name`."""
+    """Each speaker's gender, from lines of `id | sex | part | minutes | name`."""
     rows = ([cell.strip().lower() for cell in line.split("|")] for line in tables.read_text(path, problems).split("\n"))
     return {_speaker(row[0]): GENDERS[row[1]] for row in rows if row[0].isdecimal() and row[1:] and row[1] in GENDERS}
 
@@ -149,7 +149,7 @@ def add_chapter(
 
 
 def render_all(out: Path, pool: DataSet, sides: dict[str, Side], settings: Settings, states: dict[str, str]) -> None:
-    """A file's name holds a hash of all that it depends on, so one that exists is right."""
+    """Write the sides' audio. A file's name holds a hash of all that it depends on, so one that exists is right."""
     code = [stamps.content_digest(Path(path)) for path in (__file__, audio.__file__, channel.__file__)]
     files, seeds = {}, {}
     for name in pool.speaker:

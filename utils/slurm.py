@@ -86,7 +86,7 @@ exit $status
 
 
 def call(*command: str, text: str = "") -> subprocess.CompletedProcess[str]:
-    """In a session of its own: a Ctrl-C that ended sbatch would lose the number of the job to cancel."""
+    """Run a Slurm command in a session of its own: a Ctrl-C that ended sbatch would lose the job's number."""
     try:
         return subprocess.run(command, input=text, capture_output=True, text=True, start_new_session=True)
     except FileNotFoundError:
@@ -111,7 +111,7 @@ def submit(options: argparse.Namespace) -> JobArray:
 
 
 def sleep(seconds: float) -> bool:
-    """False as soon as a signal has arrived."""
+    """Sleep and return True, or return False as soon as a signal arrives."""
     end = time.monotonic() + seconds
     while not signals and time.monotonic() < end:
         time.sleep(0.1)
@@ -119,7 +119,7 @@ def sleep(seconds: float) -> bool:
 
 
 def wait_for(array: JobArray) -> None:
-    """Until the queue no longer lists the array. This needs no accounting database."""
+    """Wait until the queue no longer lists the array. This needs no accounting database."""
     pause, failures = 0.2, 0
     while sleep(pause):
         states, result = array.states()
@@ -132,13 +132,13 @@ def wait_for(array: JobArray) -> None:
 
 
 def exit_code(log: Path) -> int | None:
-    """None if the job never reached its end."""
+    """The status that the job wrote in its log, or None if it never reached its end."""
     codes = ENDED.findall(log.read_bytes()) if log.is_file() else []
     return int(codes[-1]) if codes else None
 
 
 def wait_for_logs(array: JobArray, logs: list[Path]) -> None:
-    """Until each log shows its end, which a shared disk may do long after the job has left the queue."""
+    """Wait until each log shows its end, which a shared disk may do long after the job has left the queue."""
     has_failed = any(state != "COMPLETED" for state in array.states("--states=all")[0])
     for _ in range(FAILED_LOG_WAIT if has_failed else LOG_WAIT):
         for folder in {log.parent for log in logs}:

@@ -16,7 +16,7 @@ from srefuse.options import Parser
 
 
 def build_corpus(out: Path, settings: dict[str, Any], evaluation: str, paper: Roles) -> dict[str, str]:
-    """Returns the state of every folder and file that was searched, by which stage 0 can tell that none changed."""
+    """Write the sets, and return the state of each folder and file searched, so that stage 0 can tell a change."""
     library = Library(read_paths(settings, evaluation, paper), evaluation)
     states = file_states([library.paths.file, *(path for tree in library.trees.values() for path in tree.searched)])
     library.announce()

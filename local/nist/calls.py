@@ -15,7 +15,7 @@ FISHER_PHONES = {"1": "cell", "2": "cordless", "3": "landline"}
 
 
 class Columns(NamedTuple):
-    """Of channel A in a table of calls, counted from 0. Channel B's come next."""
+    """Where a table of calls has channel A's PIN and sex, counted from 0. Channel B's come next."""
 
     table: str
     pin: int
@@ -67,7 +67,7 @@ def _fisher(tree: Tree) -> Iterator[Talker]:
 
 
 def _switchboard(tree: Tree) -> Iterator[Talker]:
-    """Releases differ in which tables they have: one with a row a call, one with a row a side, one of people."""
+    """Each side's talker, from whichever tables the release has: of calls, of sides, and of people."""
     columns = CALL_TABLES[tree.name]
     pins, sexes = {}, {}
     for cells in read_cells(tree.all(columns.table), columns.sex + 2):
@@ -86,6 +86,6 @@ def _switchboard(tree: Tree) -> Iterator[Talker]:
 
 
 def _file(prefix: str, call: str) -> str:
-    """A table names a call by its file or by its number."""
+    """The audio file's name for a call, which a table may give by its file or by its number."""
     number = re.search(r"(\d+)(\.sph)?$", call)
     return f"{prefix}_{number[1].zfill(5)}" if number else call

@@ -33,7 +33,7 @@ class Side:
         return side_id(self.file, self.channel)
 
     def kaldi_id(self, name: str = "") -> str:
-        """Of the recording, or of an utterance in it. Kaldi needs ids to sort as their speakers do."""
+        """The id of the recording, or of its utterance `name`. It starts with the speaker, as Kaldi's sorting needs."""
         name = name or self.recording
         return name if name.startswith(self.speaker) else f"{self.speaker}-{name}"
 
@@ -74,7 +74,7 @@ class Corpus:
         return self.keep(lambda side: side.speaker in speakers)
 
     def for_conditions(self, conditions: Iterable[str]) -> "Corpus":
-        """Those conditions, with only the models and sides that their trials use."""
+        """The corpus cut to these conditions, with only the models and sides that their trials use."""
         trials = {condition: self.trials[condition] for condition in conditions if condition in self.trials}
         tried = {trial.model for listed in trials.values() for trial in listed}
         models = {
@@ -90,7 +90,7 @@ class Corpus:
         return Corpus({name: self.sides[name] for name in sorted(_enrolment_sides(models))}, models)
 
     def named_as(self, evaluation: str) -> "Corpus":
-        """With another year's names for its conditions (1side is 1conv4w), less those that the year lacks."""
+        """The corpus with another year's names for its conditions (1side is 1conv4w), less those that it lacks."""
         theirs = {kind: name for name, kind in kinds_of(evaluation).items()}
         renamed = {name: theirs[kind] for name, kind in KINDS.items() if kind in theirs}
         models = {renamed[kind]: enrolled for kind, enrolled in self.models.items() if kind in renamed}

@@ -23,7 +23,7 @@ def make_trials(speakers: list[Group], conditions: Iterable[str]) -> Corpus:
     sides = {gender: [side for group in speakers for side in group if side.gender == gender] for gender in "fm"}
 
     def utterance(side: Side, kind: Kind) -> str:
-        name = side.recording + f"-{kind.seconds}s" * bool(kind.seconds)
+        name = f"{side.recording}-{kind.seconds}s" if kind.seconds else side.recording
         if name not in corpus.sides:
             corpus.sides[name] = replace(side, span=_span(side, kind), whole=not kind.seconds)
         return name
@@ -48,14 +48,14 @@ def make_trials(speakers: list[Group], conditions: Iterable[str]) -> Corpus:
 
 
 def _impostors(sides: list[Side], own: Group, count: int, rng: random.Random) -> list[Side]:
-    """Neither the speaker nor the other end of one of their calls, which may carry their echo."""
+    """Random sides, of neither the speaker nor the other end of their calls, which may carry their echo."""
     files = {side.file for side in own}
     drawn = rng.sample(sides, min(len(sides), count + 2 * len(own)))
     return [side for side in drawn if side.file not in files][:count]
 
 
 def _span(side: Side, kind: Kind) -> tuple[float, float] | None:
-    """One of two people speaks about half of the time, so an excerpt lasts twice as long as its speech."""
+    """The seconds of the call to use, or None for all. An excerpt is twice its speech, as two people take turns."""
     wanted = 2 * kind.seconds if kind.seconds else SIDE_SECONDS
     info = probe(side.audio) if side.audio else None
     if info is None or info.seconds <= wanted:

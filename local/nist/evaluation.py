@@ -11,6 +11,7 @@ from nist.lists import EVERY_MODEL, Errors, Listed, Model, Place, read_errors, r
 from nist.tree import Tree
 from srefuse.errors import InputError
 from srefuse.files.audio import sphere
+from srefuse.files.notes import caution
 from srefuse.files.problems import gathering
 
 DAMAGED = {"sre05": {"jagi", "jaly", "jbrg", "jcli", "jcrr", "jfmx"}}  # as other sites report
@@ -57,8 +58,8 @@ def read_evaluation(tree: Tree, notes: list[str], conditions: Collection[str] | 
     return corpus
 
 
-def with_audio(corpus: Corpus, trees: Sequence[Tree], notes: list[str]) -> Corpus:
-    """What has its audio under one of the trees. The first is the evaluation's own."""
+def with_audio(corpus: Corpus, trees: Sequence[Tree], notes: list[str], is_evaluated: bool = False) -> Corpus:
+    """The part of the corpus whose audio lies under one of the trees, of which the first is its own."""
     own, sides = trees[0], {}
     for name, side in corpus.sides.items():
         tree = next((tree for tree in trees if side.file in tree.audio), None)
@@ -69,17 +70,18 @@ def with_audio(corpus: Corpus, trees: Sequence[Tree], notes: list[str]) -> Corpu
     if missing:
         lost = sum(map(len, corpus.trials.values())) - sum(map(len, kept.trials.values()))
         reused = own.name == "sre06" and any(file[0] in "jn" for file in missing)
-        notes.append(
+        note = (
             f"{CATALOG[own.name]}: {len(missing):,} listed audio files are missing or known to be damaged "
-            f"({', '.join(missing[:3])}{', ...' * (len(missing) > 3)}), so {lost:,} trials are left out"
-            + f"; those that begin with j or n are from {CATALOG['sre05']}"
-            * reused
+            f"({', '.join([*missing[:3], '...'] if missing[3:] else missing)}), so {lost:,} trials are left out"
         )
+        if reused:
+            note += f"; those that begin with j or n are from {CATALOG['sre05']}"
+        notes.append(caution(note) if is_evaluated and lost else note)
     return kept
 
 
 def with_english_training(corpus: Corpus) -> Corpus:
-    """Narrows SRE04's common condition. Its key is silent on training files, but their headers name a language."""
+    """Narrow SRE04's common condition. Its key is silent on training files, but their headers name a language."""
     enrolled = {model: names for models in corpus.models.values() for model, names in models.items()}
     foreign = {name for name in set().union(*enrolled.values()) if not _may_be_english(corpus.sides[name])}
     english = {model for model, names in enrolled.items() if foreign.isdisjoint(names)}
@@ -109,7 +111,7 @@ def _may_be_english(side: Side) -> bool:
 
 
 def _training_sides(models: dict[str, Model], key: Key) -> dict[str, Side]:
-    """A model id is not a speaker: one side serves several models, and those are all one person's."""
+    """The enrolment sides, with their speakers. Models that share a side are all one person's."""
     groups: dict[Place, set[Place]] = {}
     for model in models.values():
         joined = set(model.places).union(*(groups.get(place, ()) for place in model.places))

@@ -29,7 +29,7 @@ KEY_FILES = {"sre04": (SRE04_KEY, SRE04_SPEAKERS), "sre05": (SRE05_KEY,), "sre06
 
 
 class Form(NamedTuple):
-    """Of the rows of a key of test segments. Columns are counted from 1."""
+    """The columns of a key of test segments, counted from 1."""
 
     text: str
     columns: int  # at least
@@ -84,7 +84,7 @@ def read_key(tree: Tree, problems: Problems) -> Key:
 
 
 def _speaker(pin: str) -> set[str]:
-    """All three years draw on the Mixer collection, whose PINs they share."""
+    """The speaker of a PIN, or none for a placeholder. All three years share the PINs of the Mixer collection."""
     return {f"mixer{pin}"} if pin.isascii() and pin.isalnum() and pin.strip("x") else set()
 
 
@@ -102,7 +102,7 @@ def _describes_side(row: Row, form: Form, key: Key, problems: Problems) -> bool:
 
 
 def _sre04(files: list[list[Path]], problems: Problems) -> Key:
-    """The key covers test segments only, so models get their speakers from a table of training files."""
+    """Read SRE04's key, which covers test segments only, and the table that gives training files their speakers."""
     key = Key(labels_trials=bool(files[1]))
     for row in read_rows(files[0], problems):
         if _describes_side(row, SRE04_FORM, key, problems):
@@ -137,7 +137,7 @@ def _sre04(files: list[list[Path]], problems: Problems) -> Key:
 
 
 def _sre05(files: list[list[Path]], problems: Problems) -> Key:
-    """A row names a test segment and one model of its speaker. A row that is skipped still gives that model's PIN."""
+    """Read SRE05's key. A row names a segment and a model of its speaker. A skipped row still gives the PIN."""
     key = Key(labels_trials=bool(files[0]))
     for row in read_rows(files[0], problems):
         if _describes_side(row, SRE05_FORM, key, problems):

@@ -52,7 +52,7 @@ class Library:
         return [name for name in self.trees if name not in self._read]
 
     def _evaluation(self, name: str) -> Corpus:
-        """Trials are read only for a year that is evaluated or may be development data."""
+        """Read one year, with its trials only if it is evaluated or may be development data."""
         wanted = self.paths.roles.conditions or None
         trees = [self.trees[name]]
         if name == "sre06" and "sre05" in self.trees:  # it reuses SRE05's audio, which its discs may not repeat
@@ -65,7 +65,7 @@ class Library:
         for condition in wanted or ():
             if not trees[0].all(rf"{condition}.*\.ndx"):
                 self.notes.append(f"{trees[0].title} {condition}: left out, as {condition}.ndx was not found")
-        corpus = with_audio(corpus.for_conditions(corpus.trials), trees, self.notes)
+        corpus = with_audio(corpus.for_conditions(corpus.trials), trees, self.notes, is_evaluated=True)
         if not corpus.trials:
             raise InputError(no_trials(trees[0], self.notes))
         return corpus.for_conditions(corpus.trials)

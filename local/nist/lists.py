@@ -38,7 +38,7 @@ class Errors(NamedTuple):
 
 
 def read_models(tree: Tree, problems: Problems) -> dict[str, Model]:
-    """Rows of `model file[:channel],...`. The folder gives the gender."""
+    """The models, from rows of `model file[:channel],...`. The folder gives the gender."""
     models: dict[str, Model] = {}
     for kind in kinds_of(tree.name):
         for path in tree.all(rf"{kind}\.trn"):
@@ -82,7 +82,7 @@ def read_indexes(tree: Tree, models: dict[str, Model], problems: Problems) -> di
 
 
 def read_errors(tree: Tree, problems: Problems) -> Errors:
-    """One model a row; and rows of a test file and the models that it must not meet."""
+    """Read the lists of bad models, and of test files with the models that each must not meet."""
     models = {row.column(1) for row in read_rows(tree.newest(MODEL_ERRORS), problems)}
     rows = read_rows(tree.newest(TEST_ERRORS), problems)
     return Errors(models, {(model, row[0].removesuffix(".sph")) for row in rows for model in row[1:]})

@@ -65,15 +65,15 @@ def summarize(name: str, corpus: Corpus) -> Iterator[str]:
     for condition, trials in sorted(corpus.trials.items()):
         labels = Counter(trial.label for trial in trials)
         common = Counter(trial.label for trial in trials if trial.common)
-        yield (
-            f"{name} {condition}: {len(trials):,} trials, "
-            + ("without labels" if labels["unknown"] else f"{labels['target']:,} of them target")
-            + f"; common condition: {common.total():,}, {common['target']:,} of them target" * bool(common)
-        )
+        line = f"{name} {condition}: {len(trials):,} trials, "
+        line += "without labels" if labels["unknown"] else f"{labels['target']:,} of them target"
+        if common:
+            line += f"; common condition: {common.total():,}, {common['target']:,} of them target"
+        yield line
 
 
 def _ctm_lines(side: Side, notes: list[str]) -> list[str]:
-    """Transcripts are optional, so a faulty one is passed over."""
+    """The side's words as CTM. Transcripts are optional, so a faulty one is noted and passed over."""
     try:
         return format_ctm({side.kaldi_id(): read_words(side)}).splitlines()
     except InputError as error:

@@ -104,7 +104,7 @@ def _entries(table: object, what: str, known: Collection[str], file: Path, probl
         return {}
     for name in table:
         if name.lower() not in known:
-            hint = "; corpora go below a line [corpora]" * (what == "table" and name.lower() in CATALOG)
+            hint = "; corpora go below a line [corpora]" if what == "table" and name.lower() in CATALOG else ""
             problems.add(f"{file}: {unknown(what, name, known)}{hint}")
     return {name.lower(): value for name, value in table.items() if name.lower() in known}
 

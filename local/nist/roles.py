@@ -6,11 +6,13 @@ from nist.catalog import CATALOG, CORE, EVALUATIONS, KINDS, ONE_SIDE, SWITCHBOAR
 from nist.corpus import Corpus, Side, of_sides
 from nist.development import make_trials
 from nist.evaluation import with_english_training
+from nist.keys import KEY_FILES
 from nist.library import Library
 from nist.overlap import apart, apart_by_condition, shared_speakers
 from nist.paths import SHARES
 from nist.sampling import balanced, by_speaker, draw
 from srefuse.errors import InputError
+from srefuse.files.notes import caution
 
 BACKGROUND_ROLES = ("background", *SHARES)
 DEV_CHOICES = (("sre05",), ("fisher",), SWITCHBOARD, ("sre04",), ("sre06",))  # in place of the paper's
@@ -31,6 +33,9 @@ def assign(library: Library) -> Sets:
     rest = {}
     for name in dict.fromkeys(name for names in roles.values() for name in names):
         rest[name] = apart(library.read(name), name, "background", {"eval": evaluation, "dev": dev}, library.notes)
+        if rest[name].sides and not all(library.trees[name].all(file.pattern) for file in KEY_FILES.get(name, ())):
+            warning = f"{CATALOG[name].title} trains the systems without its keys, so it may hold speakers of eval"
+            library.notes.append(caution(warning))
     chosen = {role: _background(role, {name: rest[name] for name in roles[role]}, library) for role in BACKGROUND_ROLES}
     background = of_sides(side for sides in chosen.values() for side in sides)
     if not background.sides:
@@ -53,7 +58,7 @@ def assign(library: Library) -> Sets:
 
 
 def _choose_dev(library: Library, evaluation: Corpus) -> tuple[Corpus, dict[str, list[str]]]:
-    """The first choice that yields trials, and the background roles that go with it."""
+    """The first choice of dev that yields trials, and the background roles that go with it."""
     paths = library.paths
     choices = (paths.roles.dev,) if "dev" in paths.assigned else dict.fromkeys((paths.roles.dev, *DEV_CHOICES))
     for names in filter(None, map(library.owned, choices)):
@@ -65,7 +70,7 @@ def _choose_dev(library: Library, evaluation: Corpus) -> tuple[Corpus, dict[str,
         dev = _dev(library, names, evaluation, shared)
         labels = {trial.label for trials in dev.trials.values() for trial in trials}
         if labels == {"target", "nontarget"} and len(dev.speakers) >= FEWEST_DEV_SPEAKERS:
-            library.notes.append(f"dev: {_titles(names)}" + ", whose other speakers are background" * shared)
+            library.notes.append(f"dev: {_titles(names)}{', whose other speakers are background' if shared else ''}")
             return dev, roles
         library.notes.append(f"{_titles(names)} cannot be dev: it gives too few labelled trials")
     message = (

@@ -12,7 +12,7 @@ from srefuse.files.tables import MAX_TABLE_BYTES, numbered_lines, split_fields
 
 
 def read_text(path: Path) -> str:
-    """Only ASCII ids are used, so a stray byte in an auditor's comment does no harm."""
+    """A table's text. Only ASCII ids are used, so a stray byte in an auditor's comment is replaced."""
     opener = gzip.open if path.suffix.lower() == ".gz" else open
     try:
         with opener(path, "rt", encoding="utf-8-sig", errors="replace") as file:
@@ -33,7 +33,7 @@ class Row(list[str]):
         self.path, self.number = path, number
 
     def column(self, number: int) -> str:
-        """Counted from 1, as NIST's descriptions do. Empty past the end of the row."""
+        """The field of that number, counted from 1 as in NIST's descriptions, or empty past the end of the row."""
         return self[number - 1] if number <= len(self) else ""
 
     def refuse(self, expected: str, problems: Problems) -> None:

@@ -20,7 +20,7 @@ def by_speaker(corpus: Corpus) -> list[Group]:
 
 
 def balanced(groups: Iterable[Group], step: int = 1) -> list[Group]:
-    """In a random order of which every beginning is as even in gender and handset as the groups allow.
+    """The groups in a random order of which every beginning is as even in gender and handset as the groups allow.
 
     With `step` 2, half of each gender's and handset's groups are left for another set.
     """

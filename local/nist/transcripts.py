@@ -31,7 +31,7 @@ def _timed(fields: list[str]) -> Iterator[tuple[str, Word]]:
 
 
 def _turn(fields: list[str]) -> Iterator[tuple[str, Word]]:
-    """Only the turn is timed, so its words share it by their lengths. A duration of 0 tells the aligner so."""
+    """The words of a turn, which share its time by their lengths. A duration of 0 tells the aligner that."""
     first, last, channel, *_ = [*fields, "", ""]
     said = [word for word in fields[3:] if re.search(r"\w", word)]  # (( )) marks doubt
     start = parse_seconds(first)

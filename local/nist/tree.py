@@ -63,12 +63,12 @@ def folder_gender(path: Path) -> str:
 
 
 def _version(path: Path) -> list[str]:
-    """Orders key_v9 before key_v11."""
+    """A sort key that puts key_v9 before key_v11."""
     return [part.zfill(9) if part.isdecimal() else part for part in re.split(r"(\d+)", path.name.lower().split(".")[0])]
 
 
 def _names_of_others(name: str) -> set[str]:
-    """A bundle holds several corpora side by side, and their lists have the same names."""
+    """The folder names of the other corpora. A bundle holds several, and their lists have the same names."""
     return {word.lower() for other, entry in CATALOG.items() if other != name for word in (other, *entry.numbers)}
 
 

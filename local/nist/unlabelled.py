@@ -54,16 +54,17 @@ def read_unlabelled(tree: Tree, roles: Roles, notes: list[str]) -> Corpus:
         )
     if not sides:
         return Corpus()
-    notes.append(
-        f"{tree.title}: no speaker labels, so each of {len(sides[:most_sides]):,} sides stands for a speaker"
-        + f"; {estimated:,} have their gender from their pitch" * bool(estimated)
-        + f"; {silent:,} with no voice are left out" * bool(silent)
-    )
+    note = f"{tree.title}: no speaker labels, so each of {len(sides[:most_sides]):,} sides stands for a speaker"
+    if estimated:
+        note += f"; {estimated:,} have their gender from their pitch"
+    if silent:
+        note += f"; {silent:,} with no voice are left out"
+    notes.append(note)
     return of_sides(sides[:most_sides])
 
 
 def probe(path: Path) -> audio.AudioInfo | None:
-    """None for a damaged file, which stage 0 goes on to report together with all others."""
+    """The file's header, or None for a damaged file, which stage 0 goes on to report together with all others."""
     try:
         with audio.opened(path) as file:
             return audio.probe(file)
@@ -72,7 +73,7 @@ def probe(path: Path) -> audio.AudioInfo | None:
 
 
 def gender_by_pitch(path: Path, channel: str) -> str:
-    """m or f, or empty if nothing is voiced."""
+    """The gender as m or f, or empty if nothing is voiced."""
     from srefuse.numerics.pitch import track_pitch
 
     try:
@@ -87,7 +88,7 @@ def gender_by_pitch(path: Path, channel: str) -> str:
 
 
 def _listed_genders(tree: Tree) -> dict[str, str]:
-    """The form of these years' lists is not known. Any file that one names takes the gender of its row or folder."""
+    """{file: the gender of a row or folder of a list that names it}, as these lists' form is not known."""
     genders = {}
     for path in tree.all(LISTS):
         for line in read_text(path).lower().splitlines():

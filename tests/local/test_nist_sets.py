@@ -17,6 +17,7 @@ from srefuse.corpus import stamps
 from srefuse.errors import InputError
 from srefuse.files.ctm import read_ctm
 from srefuse.files.datadir import DataDir
+from srefuse.files.notes import cautions_among
 
 CORE = "1conv4w-1conv4w"
 
@@ -215,7 +216,14 @@ def test_missing_audio_is_counted_and_a_model_is_never_enrolled_from_fewer_sides
     next(small.root.glob("**/kaaf.sph")).unlink()
     built = Built(small, prepare_sre06, tmp_path / "out").check()
     assert [len(sides) for sides in built.sets["eval"].enrolments["8conv4w"].values()] == [8, 8, 8]
-    assert "1 listed audio files are missing or known to be damaged (kaaf), so 8 trials are left out" in built.notes
+    (said,) = cautions_among(built.notes.splitlines())
+    assert said.endswith("1 listed audio files are missing or known to be damaged (kaaf), so 8 trials are left out")
+
+
+def test_a_year_in_the_background_without_its_keys_is_a_caution(small, tmp_path):
+    small.evaluation("sre04", range(4000, 4002), key=False)
+    (said,) = cautions_among(Built(small, prepare_sre06, tmp_path / "out").notes.splitlines())
+    assert said == "SRE04 trains the systems without its keys, so it may hold speakers of eval"
 
 
 def test_transcripts_follow_the_channel(small, tmp_path):
