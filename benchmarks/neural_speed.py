@@ -26,7 +26,7 @@ from srefuse.engine.plan import make_plan
 from srefuse.engine.tasks import use_one_thread
 from srefuse.stages.extraction import build_extractors
 from srefuse.stages.sides import ComputedSide
-from srefuse.verification.recordings import NewSide
+from srefuse.verification.audio import NewSide
 
 RATE = 16000
 SHERPA_METADATA = {
@@ -83,13 +83,13 @@ def srefuse(network: Path) -> Callable[[Path], object]:
     return lambda path: ComputedSide(NewSide(path, None, {}), extractors)["embedding"]
 
 
-def sherpa(network: Path, folder: Path) -> Callable[[Path], object]:
+def sherpa(network: Path, folder: Path, threads: int = 1) -> Callable[[Path], object]:
     import sherpa_onnx
 
     labelled = onnx.load(network)
     onnx.helper.set_model_props(labelled, SHERPA_METADATA)
     onnx.save(labelled, folder / "labelled.onnx")
-    settings = sherpa_onnx.SpeakerEmbeddingExtractorConfig(str(folder / "labelled.onnx"), num_threads=1)
+    settings = sherpa_onnx.SpeakerEmbeddingExtractorConfig(str(folder / "labelled.onnx"), num_threads=threads)
     extractor = sherpa_onnx.SpeakerEmbeddingExtractor(settings)
 
     def embed(path: Path) -> object:

@@ -1,6 +1,7 @@
 """The bytes of a network that a setting names: a file, or a file on Hugging Face."""
 
 import hashlib
+import os
 import re
 from pathlib import Path
 
@@ -16,7 +17,7 @@ MAX_BYTES = 2**31 - 1  # of one ONNX file, by its format
 def read_network(name: str) -> bytes:
     """`name` is a path, or has the form HUB_FORM. The hub's client keeps a download for later runs."""
     if not name.startswith("hf://"):
-        return _read(Path(name).expanduser())
+        return _read(Path(os.path.expanduser(name)))  # noqa: PTH111 (Path's fails on ~nobody)
     if not (match := HUB_FILE.fullmatch(name)):
         raise InputError(f"write a file on Hugging Face as {HUB_FORM}, not as '{name}'")
     content = _read(_download(match["repository"], match["revision"], match["file"]))
