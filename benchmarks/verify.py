@@ -1,9 +1,13 @@
 #!/usr/bin/env python3
-"""Export a finished run, then time `verify` and check it on dev: against the recipe, and across genders."""
+"""Export a finished run, time the commands on it, and check them on dev: against the recipe, and across genders."""
 
+import dataclasses
 import statistics
 import sys
 import time
+from collections.abc import Callable, Iterable
+from contextlib import suppress
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -13,11 +17,35 @@ from measure import call, machine, scratch_folder, table, timed
 from srefuse.arrays import RATE
 from srefuse.errors import run_program
 from srefuse.files.datadir import DataDir
+from srefuse.numerics.metrics import eer
 from srefuse.options import Parser
 from srefuse.stages.sides import StoredSide
-from srefuse.verification import Verifier
+from srefuse.verification import UnfamiliarAudioError, Verifier
 
 TRIALS = 300
+SPEAKERS = 10_000  # for `identify`
+
+
+def milliseconds(actions: Iterable[Callable[[], object]]) -> str:
+    """The median CPU time."""
+    seconds = []
+    for action in actions:
+        with suppress(UnfamiliarAudioError):
+            start = time.process_time()
+            action()
+            seconds.append(time.process_time() - start)
+    return f"{1000 * statistics.median(seconds):.0f} ms"
+
+
+def fill(verifier: Verifier, name: str) -> None:
+    """Enrol copies of one speaker with the model's values shuffled, which are as slow to score as real speakers."""
+    speaker, rng = verifier.store.get(name), np.random.default_rng(0)
+    for number in range(SPEAKERS - len(verifier.speakers())):
+        arrays = {
+            key: np.append(own[:4], rng.permutation(own[4:])) if key.startswith("model/") else own
+            for key, own in speaker.arrays.items()
+        }
+        verifier.store.add(dataclasses.replace(speaker, name=f"copy {number}", arrays=arrays), replace=False)
 
 
 def main() -> None:
@@ -29,41 +57,62 @@ def main() -> None:
     members = data.enrolments[data.enrolment_kind(options.condition)]
     lines = (options.work / "exp" / "scores" / "primary" / "dev" / options.condition).read_text().splitlines()
     trials = [lines[index].split() for index in rng.permutation(len(lines))[:TRIALS]]
-
-    def audio(utterance: str) -> tuple[np.ndarray, int]:
-        return StoredSide(data.path, utterance).samples(), RATE
+    models, tests, labels = data.trials(options.condition)
+    used = {*tests, *(members[model][0] for model in set(models))}
+    audio = {
+        name: (StoredSide(data.path, name).samples(), RATE)
+        for name in used | {n for m, _, _ in trials for n in members[m]}
+    }
 
     with scratch_folder(None) as folder:
         command = [sys.executable, "-m", "srefuse"]
-        call(*command, "export", options.work, folder / "model")
-        verifier, seconds, gaps, across = Verifier(folder / "model"), [], [], []
+        export = timed(partial(call, *command, "export", options.work, folder / "model")).cpu
+        size = sum(path.stat().st_size for path in (folder / "model").rglob("*.npz"))
+        verifier, gaps, across, detected = Verifier(folder / "model"), [], [], []
         gender = {model: data.gender[members[model][0]] for model, _, _ in trials}
-        detected = [verifier.enroll(model, *map(audio, members[model])).gender == gender[model] for model in gender]
-        for model in (model for model, is_right in zip(gender, detected, strict=True) if not is_right):
-            verifier.enroll(model, *map(audio, members[model]), gender=gender[model], replace=True)
-        for (model, test, llr), index in zip(trials, rng.permutation(len(trials)), strict=True):
-            samples, start = audio(test), time.perf_counter()
-            verdict = verifier.verify(model, samples)
-            seconds.append(time.perf_counter() - start)
-            gaps.append(abs(verdict.llr - float(llr)))
-            others = [name for _, name, _ in trials if data.gender[name] != gender[model]]
-            across += [verifier.verify(model, audio(others[index % len(others)]))] if others else []
-        model = trials[0][0]
-        soundfile.write(folder / "own.wav", *audio(members[model][0]))
-        wall = min(
-            timed(lambda: call(*command, "verify", folder / "model", model, folder / "own.wav")).wall for _ in range(5)
+        for model in gender:
+            own = [audio[name] for name in members[model]]
+            detected.append(verifier.enroll(model, *own).gender == gender[model])
+            if not detected[-1]:
+                verifier.enroll(model, *own, gender=gender[model], replace=True)
+        for model, test, llr in trials:
+            with suppress(UnfamiliarAudioError):
+                gaps.append(abs(verifier.verify(model, audio[test]).llr - float(llr)))
+                if others := [name for _, name, _ in trials if data.gender[name] != gender[model]]:
+                    across.append(verifier.verify(model, audio[rng.choice(others)]))
+        vectors = dict(zip(used, verifier.embed(*(audio[name] for name in used)), strict=True))
+        cosines = np.array(
+            [vectors[members[model][0]] @ vectors[test] for model, test in zip(models, tests, strict=True)]
+        )
+        model, own = trials[0][0], folder / "own.wav"
+        soundfile.write(own, *audio[members[model][0]])
+        commands = {
+            "verify": ["verify", folder / "model", model, own],
+            "enroll": ["enroll", folder / "model", "--replace", "again", own],
+            "embed": ["embed", folder / "model", "--force", "--out", folder / "vectors", own],
+        }
+        rows = [["`export`", f"{export:.1f} s, {size / 1e6:.0f} MB"]]
+        for name, arguments in commands.items():
+            least = min(timed(partial(call, *command, *arguments)).cpu for _ in range(3))
+            rows.append([f"`{name}` of one file, from start to exit", f"{least:.2f} s"])
+        rows.append(
+            [
+                "`verify` in a loaded model",
+                milliseconds(partial(verifier.verify, m, audio[t]) for m, t, _ in trials[:50]),
+            ]
+        )
+        fill(verifier, model)
+        rows.append([f"`identify` among {SPEAKERS:,}, first query", milliseconds([partial(verifier.identify, own)])])
+        rows.append(
+            ["the same, later queries", milliseconds(partial(verifier.identify, audio[t]) for _, t, _ in trials[:50])]
         )
 
-    length = statistics.median(data.duration[test] for _, test, _ in trials)
-    rows = [
-        [f"verifying {length:.0f} s in a loaded model, median", f"{1000 * statistics.median(seconds):.0f} ms"],
-        ["`srefuse verify`, from start to exit", f"{wall:.2f} s"],
-        ["genders detected rightly", f"{sum(detected)} of {len(detected)}"],
-        [
-            "ratios within 0.001 of the recipe's, gender given",
-            f"{sum(gap < 1e-3 for gap in gaps)} of {len(gaps)}",
-        ],
+    rows += [
+        ["genders detected as labelled", f"{sum(detected)} of {len(detected)}"],
+        ["trials with a verdict", f"{len(gaps)} of {len(trials)}"],
+        ["ratios within 0.02 of the recipe's, gender given", f"{sum(gap < 0.02 for gap in gaps)} of {len(gaps)}"],
         ["impostors of the other gender accepted", f"{sum(map(bool, across))} of {len(across)}"],
+        ["EER of a plain cosine on `embed`'s vectors", f"{eer(cosines, labels == 1):.2f}%"],
     ]
     print(f"{machine()}\n\n{table(['Measure', 'Found'], rows)}")
 

@@ -172,8 +172,8 @@ def test_the_recipes_adapt_set_does_what_the_command_does(run, verifier, srefuse
 def test_too_few_recordings_or_voices_cannot_adapt(run, verifier, shared, tmp_path):
     with pytest.raises(InputError, match="at least 20 recordings"):
         verifier.adapt(tmp_path / "new", [pair[0] for pair in run.known] * 3)
-    for speakers in (slice(1), slice(3)):
-        files = [file for file, _ in sides_of(shared / "libritel" / "dev", 24 // speakers.stop, speakers)[0].values()]
+    for speakers, each in ((slice(25, 26), 24), (slice(3), 8)):
+        files = [file for file, _ in sides_of(shared / "libritel" / "dev", each, speakers)[0].values()]
         halves = [(half, 8000) for file in files for half in np.array_split(read_audio_file(file), 2)]
         with pytest.raises(InputError, match="other people"):
             verifier.adapt(tmp_path / "new", halves)

@@ -27,8 +27,8 @@ from srefuse.verification.reasons import error_for
 from srefuse.verification.recordings import Recording, require_speech
 from srefuse.verification.speakers import Speaker, SpeakerStore, clean_name
 
-# Bayes' rule asks for 1, which lets more strangers in as the list grows, since the best of many scores rises faster.
-RISE_PER_LOG_SPEAKER = 2.0
+# Bayes' rule asks for 1. On LibriTel's dev, the highest impostors need a little more not to get in more often.
+RISE_PER_LOG_SPEAKER = 1.25
 
 
 @dataclass(frozen=True)
