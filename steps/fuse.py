@@ -3,7 +3,7 @@
 
 Tables  [fusion]. Each runs steps/libs/srefuse/fusion/combiners/<method>.py
 Runs    stages/fusers.py, which feeds them, and fusion/calibration.py
-Reads   exp/scores/<subsystem>/, the labels in data/dev/trials/, and the classes and quality that a table names
+Reads   exp/scores/<subsystem>/, the labels in data/dev/trials/, and the streams that a table names
 Writes  exp/calibration/<subsystem>/<condition>.json, exp/fusion/<table>/<condition>.npz, exp/fusion/trained_on.json
         and exp/scores/<table>/<set>/<condition>
 """

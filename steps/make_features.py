@@ -6,6 +6,7 @@ Tables  [features]. Each runs the module of its kind, in steps/libs/srefuse/:
           vad                 kinds/vad.py                 the frames that count as speech
           quality             kinds/quality.py             the amount of speech, and its level above the noise
           long_term_spectrum  kinds/long_term_spectrum.py  what the familiarity model compares
+          dynamics            kinds/dynamics.py            how much each band varies, for the combiners' classes
           pitch               kinds/pitch.py               log pitch, voicing and energy
           mfcc, lpcc, tdct    kinds/mfcc.py, kinds/lpcc.py, kinds/tdct.py, with the deltas, speech selection and
                               normalisation of kinds/_front_end.py

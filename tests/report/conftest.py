@@ -62,7 +62,8 @@ class Generated:
             "vectors": {"own": {"kind": "external", "scp": files.format(name="vectors") + ".scp"}},
             "report": {"page": False, "draws": 200},
         }
-        first = {"combiners": ["primary"], "fusion": {"primary": {"penalties": [0.02]}}}
+        first = {"combiners": ["primary"], "fusion": {"primary": {"penalties": [0.02], "vectors": []}}}
+        first["fusion"]["class_logistic"] = {"vectors": []}
         layers = [first, *([read_toml(find_recipe() / "conf" / f"{preset}.toml")] if preset else []), layer]
         config = load_config(find_recipe(), [*layers, *map(parse_assignment, settings)])
         (self.folder / work / "config.toml").write_text(tomli_w.dumps(config))
