@@ -147,8 +147,29 @@ def test_an_svm_holds_its_sparse_background_once(monkeypatch):
             return sparse.pack(indices, np.ones(len(indices)), 20_000)
 
     backend = Svm(**SHARED | {"transforms": ["tfllr", "length"]}, **SVM)
+    backend.train(SimpleNamespace(sides=list(map(Unread, range(2)))))  # loads the compiled loop
     tracemalloc.start()
     model = backend.train(SimpleNamespace(sides=list(map(Unread, range(400)))))
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
     assert peak < 1.4 * (model["values"].nbytes + model["indices"].nbytes)
+
+
+def sparse_side(rng, entries, speaker=""):
+    indices = np.sort(rng.permutation(2000)[:entries])
+    return Side(sparse.pack(indices, rng.random(entries), 2000), speaker)
+
+
+def test_a_sparse_svm_scores_in_its_dual_form_as_its_weights_would():
+    rng, backend = np.random.default_rng(0), Svm(**SHARED | {"transforms": []}, **SVM)
+    background = [sparse_side(rng, 200, str(number)) for number in range(70)]
+    enrolled = [[sparse_side(rng, 200) for _ in range(count)] for count in (1, 12, 3, 0)]
+    tests, results = [sparse_side(rng, 300) for _ in range(5)], []
+    for form in (lambda side: side), (lambda side: Side(sparse.stack([side["v"]]).toarray()[0], side.speaker)):
+        scorer = backend.scorer(backend.train(SimpleNamespace(sides=list(map(form, background)))), {})
+        models = scorer.enroll([Enrolment(list(map(form, sides)), "u") for sides in enrolled])
+        results.append((scorer, models, scorer.score(models[:3], list(map(form, tests)), "u")))
+    (scorer, models, scores), (_, weights, expected) = results
+    assert [len(model) for model in models[:2] + models[3:]] == [70 + 2 * 200 + 2, 2001, 0]
+    assert_allclose(scores, expected, atol=2e-3)
+    assert_allclose(scorer.score(weights[:3], tests, "u"), expected, atol=1e-5)  # as older releases stored them

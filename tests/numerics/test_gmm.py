@@ -67,6 +67,7 @@ def test_sizes_shrink_only_on_little_data():
 
 def test_top_n_scores_match_adapting_and_scoring_model_by_model(gmm, frames, monkeypatch):
     monkeypatch.setattr(gmm_scoring, "BLOCK_FRAMES", 700)
+    monkeypatch.setattr(gmm_scoring, "HELD_FRAMES", 1400)
     tests, offsets, expected = [frames[:50], frames[50:2000], frames[2000:2300]], [], []
     for enrolment in (frames[3000:3400] + 0.5, frames[4000:] * 0.7):
         posteriors = softmax(joint(gmm, enrolment), axis=1)

@@ -15,7 +15,7 @@ from srefuse.numerics.polynomial import cubic_mean
 from srefuse.numerics.svm import train_svm
 
 
-@given(st.integers(1, 7), st.sampled_from([1, 5, 1500]))
+@pytest.mark.parametrize(("dimensions", "length"), [(1, 1), (3, 5000), (7, 5), (15, 64), (16, 65), (65, 3)])
 def test_cubic_mean_matches_its_definition(dimensions, length):
     frames = np.random.default_rng(length).normal(size=(length, dimensions)).astype(np.float32)
     padded = np.column_stack([np.ones(length), frames])
@@ -40,15 +40,22 @@ def test_frequencies_are_relative_within_each_order():
     assert_allclose(sparse.stack([vector]).toarray(), [[0.4, 0.6, 0.5]])
 
 
-def test_sparse_inner_products():
-    dense = np.random.default_rng(0).normal(size=(70, 40)).clip(0).astype(np.float32)
-    found = sparse.inner_products(csr_array(dense), csr_array(dense[:9]))
-    assert_allclose(found, dense @ dense[:9].T, rtol=1e-5)
+def test_sparse_inner_products_take_indices_in_any_order():
+    dense = np.random.default_rng(0).normal(size=(70, 4000)).clip(0).astype(np.float32)
+    shuffled = csr_array(dense)[:, ::-1]
+    assert not shuffled.has_sorted_indices
+    assert_allclose(sparse.inner_products(shuffled, shuffled[:9]), dense @ dense[:9].T, rtol=1e-5)
+
+
+@pytest.mark.parametrize("index", [-1, 4])
+def test_an_index_outside_the_vector_is_refused(index):
+    with pytest.raises(sparse.MixedVectorsError):
+        sparse.stack([sparse.pack([index], [1], 4)])
 
 
 @given(st.integers(0, 100))
 def test_ranks_are_the_share_of_the_background_below(seed):
-    background, vectors = np.random.default_rng(seed).integers(-3, 4, (2, 20, 5)).astype(np.float32)
+    background, vectors = np.random.default_rng(seed).integers(-3, 4, (2, 20, 5 + 2 * seed)).astype(np.float32)
     found = ranks.ranks(vectors, ranks.rank_table(background), 20)
     assert_allclose(found, (background < vectors[:, None]).mean(axis=1), atol=1e-6)
     background, vectors = background.clip(0), vectors.clip(0)

@@ -1,4 +1,4 @@
-"""One linear SVM a speaker against the background, collapsed to one vector."""
+"""One linear SVM a speaker against the background."""
 
 import zlib
 from collections.abc import Sequence
@@ -14,6 +14,9 @@ from srefuse.backends.base import Enrolment, Scorer
 from srefuse.errors import InputError
 from srefuse.kinds.base import Models, Positive, Side, Training
 from srefuse.numerics.sparse import add_weighted_sums, inner_products
+
+DUAL_MARK = -np.inf
+BLOCK_MODELS = 64  # that are copied into one matrix, as n-gram models are long
 
 
 class Svm(VectorBackend, frozen=True):
@@ -44,7 +47,11 @@ class Svm(VectorBackend, frozen=True):
 
 @dataclass
 class SvmScorer:
-    """A speaker's model is [weights, bias]."""
+    """A speaker's model is [weights, bias], or its dual form where the vectors are sparse and that is shorter.
+
+    The dual form is [each background vector's coefficient, indices, values, bias, DUAL_MARK]. The indices and values
+    are those of the speaker's own share of the weights, which is as sparse as the speaker's vectors.
+    """
 
     settings: Svm
     model: Model
@@ -61,30 +68,49 @@ class SvmScorer:
             cross = inner_products(vectors, background)
         else:
             cross = lanes.inner_products(lanes.to_panels(vectors), len(vectors), background)
-        coefficients = np.zeros((len(enrolments), len(gram)), np.float32)
-        models = np.zeros((len(enrolments), vectors.shape[1] + 1), np.float32)
+        models, primal = [NO_MODEL] * len(enrolments), {}
         for index, (enrolment, rows) in enumerate(zip(enrolments, slices, strict=True)):
-            if rows.stop > rows.start:
-                own, usable = vectors[rows], self.model["speakers"] != enrolment.speaker
-                own = own.toarray() if isinstance(own, csr_array) else own
-                if not usable.any():
-                    raise InputError("an SVM needs more than one background speaker")
-                dual, bias = train_svm(gram, cross[rows], own @ own.T, usable, cost, cost * self.settings.target_weight)
-                coefficients[index], models[index, :-1], models[index, -1] = (
-                    dual[: len(gram)],
-                    dual[len(gram) :] @ own,
-                    bias,
-                )
-        add_weighted_sums(models[:, :-1], coefficients, background)
-        return [model if rows.stop > rows.start else NO_MODEL for model, rows in zip(models, slices, strict=True)]
+            if rows.stop == rows.start:
+                continue
+            own, usable = vectors[rows], self.model["speakers"] != enrolment.speaker
+            own = own.toarray() if isinstance(own, csr_array) else own
+            if not usable.any():
+                raise InputError("an SVM needs more than one background speaker")
+            dual, bias = train_svm(gram, cross[rows], own @ own.T, usable, cost, cost * self.settings.target_weight)
+            coefficients, share = dual[: len(gram)], dual[len(gram) :] @ own
+            if isinstance(vectors, csr_array) and len(gram) + 2 * len(at := np.flatnonzero(share != 0)) < len(share):
+                models[index] = np.concatenate([coefficients, at, share[at], [bias, DUAL_MARK]], dtype=np.float32)
+            else:
+                models[index], primal[index] = np.append(share, np.float32(bias)), coefficients
+        if primal:
+            collapsed = np.stack([models[index] for index in primal])
+            add_weighted_sums(collapsed[:, :-1], np.stack(list(primal.values())), background)
+            for index, model in zip(primal, collapsed, strict=True):
+                models[index] = model
+        return models
 
     def score(self, models: Sequence[Vector], tests: Sequence[Side], gender: str) -> Matrix:
         vectors, columns = self.settings.transformed(tests, self.model)
         scores = np.zeros((len(models), len(columns)))
-        for start in range(0, len(models) if len(columns) else 0, 64):  # n-gram models are long
-            block = np.stack(models[start : start + 64])
-            scores[start : start + 64] = (vectors @ block[:, :-1].T + block[:, -1]).T
+        if len(columns):
+            is_dual = np.array([model[-1] == DUAL_MARK for model in models])
+            dual, primal = np.flatnonzero(is_dual), np.flatnonzero(~is_dual)
+            if len(dual):
+                scores[dual] = self._dual_scores([models[index] for index in dual], vectors)
+            for start in range(0, len(primal), BLOCK_MODELS):
+                block = np.stack([models[index] for index in primal[start : start + BLOCK_MODELS]])
+                scores[primal[start : start + BLOCK_MODELS]] = (vectors @ block[:, :-1].T + block[:, -1]).T
         return spread_scores(scores, columns, len(tests))
+
+    def _dual_scores(self, models: Sequence[Vector], vectors: csr_array) -> Matrix:
+        size = len(self.model["gram"])
+        indices, values = zip(*(model[size:-2].reshape(2, -1) for model in models), strict=True)
+        starts = np.cumsum([0, *map(len, indices)], dtype=np.int32)
+        entries = np.concatenate(values), np.concatenate(indices, dtype=np.int32, casting="unsafe"), starts
+        shares = csr_array(entries, shape=(len(models), vectors.shape[1]))
+        coefficients, biases = np.array([m[:size] for m in models], float), np.array([m[-2] for m in models])
+        from_background = coefficients @ inner_products(vectors, self._background()).T
+        return from_background + inner_products(vectors, shares).T + biases[:, None]
 
     def _background(self) -> Any:
         if "background" in self.model:

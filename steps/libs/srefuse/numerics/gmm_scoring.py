@@ -1,6 +1,7 @@
 """Top-N scoring of many mean-adapted GMMs at once."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
 
 import numpy as np
 
@@ -11,6 +12,18 @@ from srefuse.numerics.lanes import EXP_LIMIT, LANES, compiled, if_above, load, m
 
 BLOCK_FRAMES = 8192
 BLOCK_TERMS = 48  # frames of one component that are scored together
+BLOCK_MODELS = 64  # that are laid out at once: all of them would not stay in the processor's cache
+HELD_FRAMES = 2**18  # whose best components are kept while all the models pass over them
+FILL_COMPONENTS = 8  # whose lanes are filled together, in the processor's cache
+
+
+class Terms(NamedTuple):
+    """A block of frames by component: the frames `rows[bounds[c] : bounds[c + 1]]` have c among their best."""
+
+    frames: Matrix
+    rows: Vector
+    log_posteriors: Vector
+    bounds: Vector
 
 
 class ModelBank:
@@ -21,55 +34,85 @@ class ModelBank:
     """
 
     def __init__(self, ubm: Gmm, offsets: Sequence[Matrix] | Array, log_weights: Matrix | None = None) -> None:
-        self.ubm, self.models = ubm, len(offsets)
-        components, dimensions = ubm.means.shape
-        self.panels = lanes.zeros(components, -(-self.models // LANES), dimensions + 2)
-        for panel, start in enumerate(range(0, self.models, LANES)):
-            own = lanes.as_input(np.asarray(offsets[start : start + LANES])).reshape(-1, components, dimensions)
-            constants = -0.5 * np.vecdot(own, own) + (0 if log_weights is None else log_weights[start : start + LANES])
-            _fill_panel(self.panels, panel, own, lanes.as_input(constants))
+        self.ubm, self.offsets, self.log_weights = ubm, offsets, log_weights
+        self._means, self._scales = lanes.as_input(ubm.means), lanes.as_input(1 / ubm.deviations)
 
     def frame_log_ratios(self, frames: Matrix, top: int) -> Matrix:
         """(frames, models): log p(frame | model) - log p(frame | UBM), both over the UBM's `top` components."""
-        indices, joint = self.ubm.top_components(frames, top)
-        joint -= joint[:, :1].copy()
-        joint -= np.log(np.exp(joint) @ np.ones(joint.shape[1], np.float32))[:, None]
-        order = np.argsort(indices.ravel().astype(np.min_scalar_type(len(self.panels))), kind="stable")
-        bounds = np.append(0, np.bincount(indices.ravel(), minlength=len(self.panels)).cumsum())
-        ratios, terms = lanes.zeros(len(frames), self.panels.shape[1]), lanes.empty(BLOCK_TERMS)
-        means, scales, frames = map(lanes.as_input, (self.ubm.means, 1 / self.ubm.deviations, frames))
-        rows, log_posteriors = order // joint.shape[1], joint.ravel()[order]
-        _add_ratios(self.panels, means, scales, frames, rows, log_posteriors, bounds, terms, ratios)
-        return np.log(ratios, out=ratios).reshape(len(frames), -1)[:, : self.models]
+        terms, ratios = self._terms(frames, top), np.empty((len(frames), len(self.offsets)), np.float32)
+        for models, panels in self._panels():
+            ratios[:, models] = self._log_ratios(panels, terms)[:, : models.stop - models.start]
+        return ratios
 
     def mean_log_ratios(self, tests: Sequence[Matrix], top: int) -> Matrix:
         """(models, tests): the mean over each test's frames. Short tests share a block, and its cost per component."""
-        totals = np.zeros((len(tests), self.models))
-        blocks: list[list[tuple[int, Matrix]]] = [[]]
-        for index, frames in enumerate(tests):
-            for start in range(0, len(frames), BLOCK_FRAMES):
-                piece = frames[start : start + BLOCK_FRAMES]
-                if len(piece) + sum(len(other) for _, other in blocks[-1]) > BLOCK_FRAMES:
-                    blocks.append([])
-                blocks[-1].append((index, piece))
-        for block in filter(None, blocks):
-            ratios = self.frame_log_ratios(np.concatenate([piece for _, piece in block]), top)
-            start = 0
-            for index, piece in block:
-                totals[index] += np.ones(len(piece), "f4") @ ratios[start : start + len(piece)] / len(tests[index])
-                start += len(piece)
+        totals, blocks, at_once = np.zeros((len(tests), len(self.offsets))), _blocks(tests), HELD_FRAMES // BLOCK_FRAMES
+        for held in (blocks[start : start + at_once] for start in range(0, len(blocks), at_once)):
+            terms = [self._terms(np.concatenate([piece for _, piece in block]), top) for block in held]
+            for models, panels in self._panels():
+                for block, own in zip(held, terms, strict=True):
+                    ratios, start = self._log_ratios(panels, own), 0
+                    for index, piece in block:
+                        total = np.ones(len(piece), np.float32) @ ratios[start : start + len(piece)]
+                        totals[index, models] += total[: models.stop - models.start] / len(tests[index])
+                        start += len(piece)
         return totals.T
+
+    def _terms(self, frames: Matrix, top: int) -> Terms:
+        (indices, joint), components = self.ubm.top_components(frames, top), len(self._means)
+        joint -= joint[:, :1].copy()
+        joint -= np.log(np.exp(joint) @ np.ones(joint.shape[1], np.float32))[:, None]
+        order = np.argsort(indices.ravel().astype(np.min_scalar_type(components)), kind="stable")
+        bounds = np.append(0, np.bincount(indices.ravel(), minlength=components).cumsum())
+        return Terms(lanes.as_input(frames), order // joint.shape[1], joint.ravel()[order], bounds)
+
+    def _panels(self) -> Iterator[tuple[slice, Array]]:
+        """Each block of models, as (components, panels, dimensions + 2, LANES). It overwrites the one before."""
+        (components, dimensions), count = self._means.shape, len(self.offsets)
+        panels = lanes.zeros(components, -(-min(count, BLOCK_MODELS) // LANES), dimensions + 2)
+        for first in range(0, count, BLOCK_MODELS):
+            models = slice(first, min(first + BLOCK_MODELS, count))
+            for panel, start in enumerate(range(first, models.stop, LANES)):
+                own = lanes.as_input(np.asarray(self.offsets[start : start + LANES]))
+                _fill_panel(panels, panel, own.reshape(len(own), components, dimensions))
+                if self.log_weights is not None:
+                    panels[:, panel, dimensions, : len(own)] += self.log_weights[start : start + LANES].T
+            yield models, panels
+
+    def _log_ratios(self, panels: Array, terms: Terms) -> Matrix:
+        ratios = lanes.zeros(len(terms.frames), panels.shape[1])
+        _add_ratios(panels, self._means, self._scales, *terms, lanes.empty(BLOCK_TERMS), ratios)
+        return np.log(ratios, out=ratios).reshape(len(ratios), panels.shape[1] * LANES)
+
+
+def _blocks(tests: Sequence[Matrix]) -> list[list[tuple[int, Matrix]]]:
+    """Runs of (a test's index, some of its frames), each of at most BLOCK_FRAMES frames."""
+    blocks: list[list[tuple[int, Matrix]]] = []
+    for index, frames in enumerate(tests):
+        for start in range(0, len(frames), BLOCK_FRAMES):
+            piece = frames[start : start + BLOCK_FRAMES]
+            if not blocks or len(piece) + sum(len(other) for _, other in blocks[-1]) > BLOCK_FRAMES:
+                blocks.append([])
+            blocks[-1].append((index, piece))
+    return blocks
 
 
 @compiled
-def _fill_panel(panels: Array, panel: int, offsets: Array, constants: Matrix) -> None:
+def _fill_panel(panels: Array, panel: int, offsets: Array) -> None:
     models, components, dimensions = offsets.shape
-    for component in range(components):
+    for first in range(0, components, FILL_COMPONENTS):
+        last = min(first + FILL_COMPONENTS, components)
         for model in range(models):
+            for component in range(np.uint64(first), np.uint64(last)):
+                for d in range(dimensions):
+                    panels[component, panel, d, model] = offsets[model, component, d]
+        for component in range(first, last):
+            squares = lanes.full(0)
             for d in range(dimensions):
-                panels[component, panel, d, model] = offsets[model, component, d]
-            panels[component, panel, dimensions, model] = constants[model, component]
-        store(panels, (component, panel, dimensions + 1), lanes.full(1))
+                row = load(panels, (component, panel, d))
+                squares = row * row + squares
+            store(panels, (component, panel, dimensions), squares * -0.5)
+            store(panels, (component, panel, dimensions + 1), lanes.full(1))
 
 
 @compiled
@@ -84,7 +127,6 @@ def _add_ratios(
     terms: Matrix,
     ratios: Array,
 ) -> None:
-    """The frames `rows[bounds[c] : bounds[c + 1]]` have component c among their best."""
     dimensions = frames.shape[1]
     inputs = np.ones((BLOCK_TERMS, dimensions + 2), np.float32)
     for component in range(len(panels)):

@@ -6,30 +6,23 @@ import numpy as np
 
 from srefuse.arrays import Matrix, Vector
 
-BLOCK = 1024
-
-
-@cache
-def _lexicographic_order(size: int) -> Vector:
-    """From triples i <= j <= k listed by j, i, k to the same listed by i, j, k."""
-    triples = [(i, j, k) for j in range(size) for i in range(j + 1) for k in range(j, size)]
-    return np.lexsort(np.transpose(triples)[::-1])
+FRAMES_IN_FLOAT32 = 4096  # that are summed before the sums go to float64
 
 
 def cubic_mean(frames: Matrix) -> Vector:
-    """Mean of z[i] z[j] z[k] for i <= j <= k, with z = [1, frame].
+    """Mean of z[i] z[j] z[k] for i <= j <= k, in that order, with z = [1, frame]."""
+    from srefuse.numerics.polynomial_kernels import LANES, cubic_sums  # numba is slow to import
 
-    Fixing the middle index makes the rest one matrix product, so no frame is ever expanded.
-    """
-    size = frames.shape[1] + 1
-    order = _lexicographic_order(size)
-    total = np.zeros(len(order))
-    for start in range(0, len(frames), BLOCK):
-        block = frames[start : start + BLOCK]
-        z = np.ones((size, len(block)), np.float32)
-        z[1:] = block.T
-        products = [
-            (z[: j + 1] * z[j]) @ z[j:].T if 2 * j < size else z[: j + 1] @ (z[j:] * z[j]).T for j in range(size)
-        ]
-        total += np.concatenate(products, axis=None)
-    return (total[order] / len(frames)).astype(np.float32)
+    places = _places(frames.shape[1] + 1, LANES)
+    total = np.zeros(len(places))
+    for start in range(0, len(frames), FRAMES_IN_FLOAT32):
+        total += cubic_sums(frames[start : start + FRAMES_IN_FLOAT32]).take(places)
+    return (total / len(frames)).astype(np.float32)
+
+
+@cache
+def _places(size: int, lanes: int) -> Vector:
+    """Where each monomial stands in the flattened result of `cubic_sums`."""
+    i, j, k = np.transpose([(i, j, k) for i in range(size) for j in range(i, size) for k in range(j, size)])
+    panel, lane = np.divmod(j * (j + 1) // 2 + i, lanes)
+    return (panel * size + k) * lanes + lane

@@ -14,7 +14,7 @@ DENSE_SHARE, DENSE_ROWS = 0.06, 32
 
 
 class MixedVectorsError(ValueError):
-    """They are not all dense, or all packed, and of one length."""
+    """They are not all dense, or all packed, and of one length that their indices stay below."""
 
 
 def pack(indices: Vector, values: Vector, length: int) -> Matrix:
@@ -49,24 +49,18 @@ def stack(vectors: Iterable[Array]) -> Matrix | csr_array:
     if not packed:
         return data.reshape(shape)
     pointers = np.array(starts, np.int32 if len(data) < 2**31 else np.int64)
-    return csr_array((data, np.frombuffer(indices, np.int32), pointers), shape=shape)
+    if (columns := np.frombuffer(indices, np.int32)).view(np.uint32).max(initial=0) >= length:
+        raise MixedVectorsError
+    return csr_array((data, columns, pointers), shape=shape)
 
 
 def inner_products(left: Matrix | csr_array, right: Matrix | csr_array) -> Matrix:
     """left @ right.T, dense."""
     if not isinstance(left, csr_array):
         return left @ right.T
-    products = np.empty((left.shape[0], right.shape[0]), np.float32)
-    if not _is_quicker_dense(right, left.shape[0]):
-        for start in range(0, len(products), 32):  # far quicker than sparse @ sparse
-            products[start : start + 32] = (right @ left[start : start + 32].toarray(order="F").T).T
-        return products
-    for rows, block in _dense_blocks(left, 2 * BLOCK_VALUES):
-        for columns, other in _dense_blocks(right, BLOCK_VALUES, rows.start if left is right else 0):
-            products[rows, columns] = block @ other.T
-            if left is right:
-                products[columns, rows] = products[rows, columns].T
-    return products
+    from srefuse.numerics.vector_kernels import sparse_products  # numba is slow to import
+
+    return sparse_products(left, right)
 
 
 def add_weighted_sums(totals: Matrix, weights: Matrix, vectors: Matrix | csr_array) -> None:
@@ -76,7 +70,7 @@ def add_weighted_sums(totals: Matrix, weights: Matrix, vectors: Matrix | csr_arr
     elif not _is_quicker_dense(vectors, len(weights)):
         totals += weights @ vectors
     else:
-        for rows, block in _dense_blocks(vectors, BLOCK_VALUES):
+        for rows, block in _dense_blocks(vectors):
             for start in range(0, totals.shape[1], 4096):
                 totals[:, start : start + 4096] += weights[:, rows] @ block[:, start : start + 4096]
 
@@ -85,11 +79,11 @@ def _is_quicker_dense(vectors: csr_array, other_rows: int) -> bool:
     return other_rows >= DENSE_ROWS and vectors.nnz > DENSE_SHARE * vectors.shape[0] * vectors.shape[1]
 
 
-def _dense_blocks(vectors: csr_array, values: int, first: int = 0) -> Iterator[tuple[slice, Matrix]]:
+def _dense_blocks(vectors: csr_array) -> Iterator[tuple[slice, Matrix]]:
     """Each block overwrites the one before."""
     count, length = vectors.shape
-    buffer = np.empty((min(max(values // length, 1), count), length), np.float32)
-    for start in range(first, count, len(buffer)):
+    buffer = np.empty((min(max(BLOCK_VALUES // length, 1), count), length), np.float32)
+    for start in range(0, count, len(buffer)):
         block, bounds = buffer[: count - start], vectors.indptr[start : start + len(buffer) + 1]
         for row, begin, end in zip(block, bounds, bounds[1:], strict=False):
             row[:] = 0
