@@ -38,10 +38,10 @@ def test_a_system_that_only_the_fallback_uses_has_weight():
     assert (plain.weighted_systems_, backed.weighted_systems_) == (["system1"], ["system1", "system2"])
 
 
-def test_a_trial_is_as_familiar_as_its_less_familiar_side():
+def test_a_trial_has_the_mean_familiarity_of_its_sides():
     models, tests = np.array([[1, 9], [0.2, 9], [np.nan, np.nan]]), np.array([[0.5, 0], [1, 0], [1, 0]])
     arguments = SideInformation(familiarity="f").of_trials({"f": models}, {"f": tests})
-    assert arguments["familiarity"].tolist() == [0.5, 0.2, 0]
+    assert arguments["familiarity"].tolist() == [0.75, 0.6, 0.5]
 
 
 @pytest.mark.parametrize(

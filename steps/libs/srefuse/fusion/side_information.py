@@ -52,8 +52,9 @@ class SideInformation(msgspec.Struct, frozen=True, kw_only=True):
         if self.vectors:
             arguments["vectors"] = trial_vectors(*([sides[name] for name in self.vectors] for sides in (models, tests)))
         if self.familiarity:
-            least = np.minimum(models[self.familiarity][:, 0], tests[self.familiarity][:, 0])
-            arguments["familiarity"] = np.nan_to_num(least)
+            # Scores mislead when both sides share an unknown channel, and far less when only one has it.
+            ends = [sides[self.familiarity][:, 0] for sides in (models, tests)]
+            arguments["familiarity"] = np.nan_to_num(ends).mean(axis=0)
         return arguments
 
 
