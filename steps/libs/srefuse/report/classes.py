@@ -34,13 +34,13 @@ def class_weights(work: Work, name: str, condition: str) -> tuple[list[str], lis
 
 
 def combiners_with_classes(results: Results) -> list[str]:
-    """The paper's method first."""
-    names = [name for name, measured in results.at[results.focus].items() if len(measured.classes)]
+    """The combiners that have several classes, the paper's method first."""
+    names = [name for name, measured in results.at[results.focus].items() if len(measured.classes) > 2]
     return sorted(names, key=lambda name: tables_of(results.work)[name].method != "class_dependent")
 
 
 def cautions(results: Results) -> Iterator[str]:
-    """Otherwise equal figures would read as classes that were tried and made no difference."""
+    """Name the combiners whose classes were too small, lest equal figures read as classes that made no difference."""
     work, condition = results.work, results.focus.condition
     names = [name for name in combiners_with_classes(results) if tables_of(work)[name].method == "class_dependent"]
     weights = {name: class_weights(work, name, condition)[2] for name in names}

@@ -32,7 +32,7 @@ def members_table(results: Results) -> Table:
     rows, shown = [], set()
     for name in combiners_with_classes(results):
         source, posteriors = _clusters(work, name, set_name, condition)
-        if posteriors.shape[1] < 2 or source in shown:
+        if source in shown:
             continue
         shown.add(source)
         likeliest = likeliest_class(np.nan_to_num(posteriors))
@@ -70,7 +70,7 @@ def _gains(trials: TrialList, name: str, costs: Costs) -> Iterator[Row]:
     classes, fused, shared = fuser.with_and_without_classes(**trials.inputs(tables_of(trials.work)[name]))
     likeliest = likeliest_class(classes)
     names = class_weights(trials.work, name, trials.condition)[0]
-    for number, label in enumerate(names if classes.shape[1] > 1 else []):
+    for number, label in enumerate(names):
         rows = (trials.labels >= 0) & ((likeliest == number) | (label == "all"))
         is_target = trials.labels[rows] == 1
         row: Row = {"class": label, "nontargets": int((~is_target).sum()), "targets": int(is_target.sum())}
@@ -90,7 +90,7 @@ def _clusters(work: Work, name: str, set_name: str, condition: str) -> tuple[str
         sides = _test_sides(work, stream, set_name, condition)
         return f"{stream}, by {name}", clustering.posteriors(trial_vectors([sides], [sides])[:, 0, 0])
     stream = table.test_classes or table.classes
-    return stream, _test_sides(work, stream, set_name, condition) if stream else np.empty((0, 0))
+    return stream, _test_sides(work, stream, set_name, condition)
 
 
 @cache
