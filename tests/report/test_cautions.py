@@ -49,8 +49,8 @@ def test_unfamiliar_audio_is_counted_and_the_remedy_named(generated):
     settings = with_familiarity(generated, 10)
     assert "(10 of 143)" in above_the_table(generated.report(*settings))[0]
     write_table(generated.data / "adapt/utt2spk", {"u": "u"})
-    (line,) = above_the_table(generated.report(*settings))
-    assert "eval was adapted" in line and "cannot be trusted" not in line
+    share, limit = above_the_table(generated.report(*settings))
+    assert "srefuse adapt" not in share and "adapt/ cannot adapt snerf" in limit
 
 
 def test_a_file_of_the_users_is_named_for_as_long_as_it_is_used(generated):

@@ -21,14 +21,7 @@ from srefuse.report.tables import Table
 from srefuse.stages.work import Work
 
 Item: TypeAlias = str | Table | Plot  # of a section; text names a table
-FOR_PAPERS = (
-    "results",
-    "overview",
-    "class_gains",
-    "sri_",
-    "iir_",
-    "published_",
-)  # tables that are also written as Markdown and LaTeX
+FOR_PAPERS = ("results", "overview", "class_gains", "sri_", "iir_", "published_")  # also written as Markdown and LaTeX
 BESIDE_PUBLISHED = ("sri_beside_published", "iir_beside_published")  # these have rows only on SRE04 and SRE06
 
 

@@ -6,12 +6,17 @@ Cautions change how the headline figure should be read, and stand beside it. Rem
 import math
 from collections.abc import Iterator, Sequence
 
+from srefuse.backends._adaptation import covered_genders
+from srefuse.corpus.layout import ADAPT
+from srefuse.files.models import load_model
 from srefuse.files.notes import cautions_among
 from srefuse.report.measures import TUNING_HALF, trial_lists, users_files
 from srefuse.report.results import Place, Results
-from srefuse.report.sides import ADAPT, unfamiliar_sides
+from srefuse.report.sides import unfamiliar_sides
 from srefuse.report.submissions import possible_submissions, wanted_submissions
+from srefuse.stages.enrolment import is_imported
 from srefuse.stages.fusers import tables_of, trained_on
+from srefuse.stages.scoring import scores
 from srefuse.stages.work import Work
 
 FEW_SPEAKERS = 10
@@ -28,7 +33,12 @@ def data_notes(work: Work) -> list[str]:
 
 def cautions(work: Work, set_name: str) -> list[str]:
     """Everything that changes how a set's figures should be read."""
-    found = [*cautions_among(data_notes(work)), *unfamiliar_audio(work, set_name), *few_speakers(work, set_name)]
+    found = [
+        *cautions_among(data_notes(work)),
+        *unfamiliar_audio(work, set_name),
+        *adaptation(work, set_name),
+        *few_speakers(work, set_name),
+    ]
     if own := users_files(work):
         listed = ", ".join(own[:LISTED_FILES]) + f" and {len(own) - LISTED_FILES} more" * (len(own) > LISTED_FILES)
         found.append(f"These figures rest on your own {listed}, so the configuration alone does not repeat them.")
@@ -50,13 +60,30 @@ def unfamiliar_audio(work: Work, set_name: str) -> Iterator[str]:
     )
     if set_name != "eval":
         yield f"{finding}. The combiners and thresholds are trained on them, and may not hold for other audio."
-    elif work.has_set(ADAPT):
-        yield f"{finding}, so eval was adapted on the unlabelled recordings of {ADAPT}/."
+    elif work.adapts(set_name):
+        yield f"{finding}."
     else:
         yield (
             f"{finding}, so thresholds and actual DCF cannot be trusted there. Unlabelled recordings from the same "
             f"place mend this: put them in the corpus as {ADAPT}/, or give them to `srefuse adapt`."
         )
+
+
+def adaptation(work: Work, set_name: str) -> Iterator[str]:
+    """That a set was adapted, and what the adaptation did not reach."""
+    if not work.adapts(set_name):
+        return
+    untrusted = "so thresholds and actual DCF cannot be trusted there if the audio is unlike the training's"
+    if own := [node for node in work.systems() if not is_imported(node)]:
+        yield f"{set_name} was adapted on the unlabelled recordings of {ADAPT}/."
+        inputs = scores(work, own[0], set_name, work.conditions(set_name)[0]).input_artifacts
+        fitted = load_model(next(artifact.path for artifact in inputs if artifact.path.stem == ADAPT))
+        for gender in sorted(
+            set(work.data(set_name).gender.values()) - set(covered_genders(fitted["genders"].tolist()))
+        ):
+            yield f"{ADAPT}/ has too few voices of gender {gender} to adapt those trials, {untrusted}."
+    if imported := [node.name for node in work.systems() if is_imported(node)]:
+        yield f"{ADAPT}/ cannot adapt {', '.join(imported)}, read from your score files, {untrusted}."
 
 
 def optimism_of_dev(work: Work) -> str:

@@ -3,6 +3,7 @@
 import os
 from pathlib import Path
 
+from srefuse.corpus.layout import ADAPT
 from srefuse.engine.artifacts import Artifact
 from srefuse.report.measures import (
     STAGE,
@@ -14,7 +15,7 @@ from srefuse.report.measures import (
     users_files,
 )
 from srefuse.report.paths import PAGE, RESULTS, SUMMARY
-from srefuse.report.sides import ADAPT, side_streams
+from srefuse.report.sides import side_streams
 from srefuse.stages.fusers import tables_of, trained_on_artifact
 from srefuse.stages.scoring import scores
 from srefuse.stages.work import Work

@@ -10,7 +10,6 @@ from srefuse.stages.work import Work
 QUALITY = "quality"  # the stream that is empty for a side without speech
 FAMILIARITY = "familiarity"  # its first value falls from 1 to 0 as a side's audio gets less like the training's
 FAMILIAR = 0.5  # about 2% of sides that are like the training's fall below this
-ADAPT = "adapt"  # the unlabelled set that eval is adapted on
 
 
 def side_vectors(work: Work, stream: str, set_name: str) -> dict[str, Array]:
