@@ -80,7 +80,9 @@ def test_a_new_front_end_and_combiner(recipe):
     def seconds(*patterns):
         return sum(work.store.read(name)["cpu_seconds"] for name in patterns)
 
-    streams = seconds(*(f"data/eval/{name}.ark" for name in ("vad", "mfcc", "glds_mfcc"))) / sum(data.duration.values())
+    streams = seconds(*(f"data/eval/{name}.ark" for name in ("sounds", "vad", "mfcc", "glds_mfcc"))) / sum(
+        data.duration.values()
+    )
     enrolment = sum(data.duration[side] for (side,) in data.enrolments["1side"].values())
     tests = sum(data.duration[side] for side in set(data.trials("1side-1side")[1]))
     (row,) = table(recipe.work / "exp/report/iir_table2.tsv")

@@ -93,6 +93,14 @@ def test_a_users_notes_and_problems_are_not_lost(done):
     assert [(work / "data" / name).read_text() for name in (".notes.txt.yours", "problems.txt")] == ["mine", "mine"]
 
 
+def test_force_gets_past_a_damaged_list_of_the_tables(done):
+    corpus, work = done
+    (work / "data/.tables.json").write_text("{")
+    with pytest.raises(InputError, match="--force"):
+        run_stage(corpus, work)
+    assert run_stage(corpus, work, force=True) == run_stage(corpus, work)
+
+
 def test_the_tables_of_0_2_0_are_known_for_the_recipes(done):
     corpus, work = done
     hashes = {name: [xxhash.xxh3_128_hexdigest(text.encode())] for name, text in installed(work).items()}

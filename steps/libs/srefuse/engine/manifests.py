@@ -24,7 +24,9 @@ class Manifest(Artifact):
 
     @cached_property
     def content(self) -> dict[str, Any]:
-        return json.loads(self.path.read_bytes()) if self.digest != ABSENT and not self.is_users() else {}
+        if self.digest == ABSENT or (self.is_foreign and self.work.force) or self.is_users():
+            return {}
+        return json.loads(self.path.read_bytes())
 
     def write(self, read: dict[str, str], **content: Any) -> None:
         """`read` holds each path's `file_state` from before it was read.

@@ -52,8 +52,8 @@ def passes(nodes: Sequence[Node]) -> Iterator[list[Node]]:
 def extract(work: Work, nodes: Sequence[Node]) -> None:
     """Write data/<set>/<node>.ark and .scp for each of the nodes that gives a stream, on the sets that need it."""
     nodes = [node for node in nodes if node.extracts]
-    for node in nodes if work.force else ():
-        work.stream(node.name, "background").clear_way()  # first, as the derived sets follow the background
+    for archive in filter(None, map(work.users_background, nodes if work.force else ())):
+        archive.clear_way()  # first, as the derived sets follow the background
     _extract(work, nodes)
     for node in nodes:
         check_sets_agree({name: work.stream(node.name, name) for name in work.demand[node.name]})

@@ -63,12 +63,13 @@ def _files(work: Work, node: Node) -> Files:
 
 
 def _enrolled_bytes(work: Work, node: Node, set_name: str, kind: str) -> float:
-    background = work.data("background")
+    like = next(name for name in work.scored_sets if kind in work.data(name).enrolments)
+    data, background = work.data(like if set_name == COHORT else set_name), work.data("background")
+    seconds = [sum(data.duration[side] for side in sides) for sides in data.enrolments[kind].values()]
+    count = len(seconds)
     if set_name == COHORT:
         count = min(node.settings["cohort_size"] * len(set(background.gender.values())), len(background.utterances))
-    else:
-        count = len(work.data(set_name).enrolments[kind])
-    return count * sizes.speaker_bytes(work, node)
+    return count * sizes.speaker_bytes(work, node, sum(seconds) / len(seconds) + 1)
 
 
 def _fusion_items(work: Work) -> Iterator[Item]:

@@ -14,12 +14,13 @@ FLOAT = 4  # bytes
 SPEECH_SHARE, WITH_CONTEXT_SHARE = 0.72, 0.86  # of the frames
 FRAMES_PER_COMPONENT = 100  # below which a GMM is made smaller
 PHONES = 40
+FRONT_END_SETTINGS = {"count", "c0", "deltas", "keep", "context", "every"}
 
 
 class Shape(NamedTuple):
     """Of one side's array."""
 
-    width: float = 100  # values in a row, or in the vector with its zeros
+    width: float = 40  # values in a row, or in the vector with its zeros
     rows_per_second: float = 0  # 0 for one vector a side
     stored_per_second: float = math.inf  # values that a sparse vector gains with each second of audio
 
@@ -27,11 +28,11 @@ class Shape(NamedTuple):
 def shape_of(work: Work, name: str) -> Shape:
     node = work.plan[name]
     settings = node.settings
-    if "deltas" in settings:  # a front end
+    if settings.keys() >= FRONT_END_SETTINGS:
         width = (settings["count"] + settings["c0"]) * (1 + settings["deltas"]) * settings.get("coefficients", 1)
         share = 1 if settings["keep"] == "all" else WITH_CONTEXT_SHARE if settings["context"] else SPEECH_SHARE
         return Shape(width, FRAMES_PER_SECOND * share / settings["every"])
-    frames = shape_of(work, settings["features"]) if settings.get("features") in work.plan else Shape()
+    frames = shape_of(work, settings["features"]) if settings.get("features") in list(work.plan) else Shape()
     match node.kind:
         case "vad" | "sounds":
             return Shape(1, FRAMES_PER_SECOND)
@@ -85,12 +86,15 @@ def model_bytes(work: Work, node: Node) -> float:
     return parts * (copies * share * vectors + len(node.streams) * FLOAT * (share * sides) ** 2)
 
 
-def speaker_bytes(work: Work, node: Node) -> float:
-    """The size of one enrolled model."""
-    width = sum(shape_of(work, name).width for name in node.streams if name in work.plan)
+def speaker_bytes(work: Work, node: Node, seconds: float = math.inf) -> float:
+    """The size of one model that is enrolled from so many seconds."""
+    shapes = [shape_of(work, name) for name in node.streams if name in work.plan]
+    width = sum(shape.width for shape in shapes)
     match node.kind:
         case "gmm":
             return FLOAT * width * _components(work, node.settings["ubm"])
+        case "svm":  # on sparse vectors, it keeps the speaker's own and a weight for each side of the background
+            return FLOAT * min(width, len(work.data("background").utterances) + shapes[0].stored_per_second * seconds)
         case "duration":
             return 20_000
     return FLOAT * width

@@ -177,13 +177,18 @@ class Work(Folder):
 
         return self.once(self.path / "data" / set_name / f"{name}.ark", make)
 
+    def users_background(self, node: Node) -> Archive | None:
+        """The background's stream of a node, if the run needs it and it is the user's file."""
+        archive = self.stream(node.name, "background") if "background" in self.demand[node.name] else None
+        return archive if archive and archive.is_foreign else None
+
     def is_cut_from_users(self, node: Node, set_name: str) -> bool:
         """Whether the cuts' frames are to be taken from the user's own features of the background."""
-        return set_name == CUTS and node.section == "features" and self.stream(node.name, "background").is_foreign
+        return set_name == CUTS and node.section == "features" and self.users_background(node) is not None
 
     def _refuse_mixing(self, node: Node, archive: Archive) -> None:
         """The recipe's stream of a set that joins the background would pass for the same thing as the user's."""
-        if (yours := self.stream(node.name, "background")).is_foreign and not (self.is_dry and self.force):
+        if (yours := self.users_background(node)) and not (self.is_dry and self.force):
             set_name, other_way = archive.path.parent.name, ""
             if set_name == AUGMENTED:
                 tables = [f"{each.section}.{each.name}" for each in self.plan.values() if each.augmented]
