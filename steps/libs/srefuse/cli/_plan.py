@@ -106,7 +106,7 @@ def _row(item: Item) -> Row:
 
 
 def _unknown_rows(work: Work, stages: range) -> list[Row]:
-    """Without the corpus's tables, all that can be said is which tables the run has."""
+    """A row for each table of the run, which is all that can be said before the corpus is there."""
     rows = [
         Row(node.stage, [STEP_OF_SECTION[node.section]], f"{node.section}.{node.name}", source_of(node), None, "")
         for node in work.plan.values()

@@ -74,7 +74,9 @@ def _run(work: Path, config: Config, options: argparse.Namespace) -> int:
     preset = work.with_name(f"{work.name}.toml")
     write_text(preset, tomli_w.dumps(config))
     command = [sys.executable, "-P", "-m", "srefuse", "run", f"--corpus={options.corpus}", f"--work={work}"]
-    command += [f"--config={preset}", f"--nj={options.nj}", f"--cmd={options.cmd}", *["--force"] * options.force]
+    command += [f"--config={preset}", f"--nj={options.nj}", f"--cmd={options.cmd}"]
+    if options.force:
+        command.append("--force")
     with subprocess.Popen(command, stdout=subprocess.PIPE, text=True, errors="replace") as run:
         try:
             for line in _work_done(run.stdout or ()):

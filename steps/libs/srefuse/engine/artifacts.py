@@ -202,7 +202,7 @@ class Artifact:
             self._save(self.record | {"yours": seen})
 
     def _is_older_than_a_change(self, known: dict[str, Any]) -> bool:
-        """Of a file that is seen for the first time, only its date says which came first."""
+        """Whether something behind a newly seen file changed after it was put there. Only the dates can tell."""
         earlier = {record["origin"] for record in (known, self.record) if "origin" in record}
         return self.origin not in earlier and self.last_change(bool(earlier)) > max(map(_changed_at, self.files()))
 

@@ -25,7 +25,7 @@ def find_recipe() -> Path:
 
 
 class Folder:
-    """With `is_dry`, artifacts are judged and nothing is written."""
+    """A work folder. With `is_dry`, its artifacts are judged and nothing is written."""
 
     def __init__(
         self, path: Path, *, jobs: int = 1, launcher: str = "", force: bool = False, is_dry: bool = False

@@ -124,7 +124,7 @@ def side_information(config: Config) -> list[str]:
 
 
 def _without_words(config: Config) -> Config:
-    """So that the clusters alone do not call for a recogniser."""
+    """The configuration with stand-ins for the projections' vectors, so that the clusters need no recogniser."""
     stand_ins = config["without_words"]
     projections = {
         name: table | {"vectors": stand_ins[table["vectors"]]} if table.get("vectors") in stand_ins else table

@@ -21,7 +21,7 @@ class Store:
         self.records = path / ".records"
 
     def name_of(self, path: Path) -> str:
-        """Relative to the work folder, so that the folder can move."""
+        """The name of a file's record. It is relative to the work folder, so that the folder can move."""
         text, root = str(path), f"{self.path}/"
         return text.removeprefix(root) if text.startswith(root) else f"outside/{digest_of(text)}"
 

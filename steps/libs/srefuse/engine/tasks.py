@@ -71,7 +71,7 @@ def save_result(folder: Path, function: Callable[..., Model], *arguments: Any) -
 
 
 def use_one_thread() -> None:
-    """Jobs use the cores. One thread also fixes the order of every sum, so scores do not depend on --nj."""
+    """Limit the libraries to one thread. That fixes the order of every sum, so scores do not depend on --nj."""
     for library in ("OMP", "OPENBLAS", "MKL", "NUMBA"):
         os.environ[f"{library}_NUM_THREADS"] = "1"
     os.environ["VECLIB_MAXIMUM_THREADS"] = "1"

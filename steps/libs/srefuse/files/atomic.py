@@ -36,7 +36,7 @@ def write_text(path: Path, text: str) -> None:
 
 
 def link_or_copy(source: Path, target: Path) -> None:
-    """Some file systems have no hard links, and none links to another."""
+    """Make a hard link or, where the file system has none or the source is on another, a copy."""
     target.unlink(missing_ok=True)
     try:
         target.hardlink_to(source)

@@ -32,13 +32,13 @@ def builder_script(name: str) -> Path:
 
 
 def named_corpora() -> list[str]:
-    """Each local/prepare_<name>.py adds a name."""
+    """The names that --corpus takes: one for each local/prepare_<name>.py."""
     names = (path.stem.removeprefix("prepare_") for path in (find_recipe() / "local").glob("prepare_*.py"))
     return sorted(name for name in names if name != FOLDER_BUILDER)
 
 
 def find_corpus(corpus: str, work: Path, settings: Mapping[str, Any] | None = None) -> Corpus:
-    """`settings` is the [corpus] table. Without it, the folders are checked but the builder may be another."""
+    """The corpus that a name or a path stands for. Without `settings`, the [corpus] table, its builder may differ."""
     found = _find(corpus, work, settings or {})
     for name in ("pattern", "same_speakers"):
         if settings and settings.get(name) and found.builder != FOLDER_BUILDER:

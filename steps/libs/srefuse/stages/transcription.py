@@ -84,9 +84,9 @@ def foretell(work: Work, is_due: bool) -> None:
 
 
 def words_from_text(data: DataDir) -> dict[str, list[Word]]:
-    """Each utterance's words are spread over it by their lengths. Where utterances overlap, the longer one's count.
+    """Timed words from the table `text`, by recording. Where utterances overlap, the longer one's words count.
 
-    Their durations are 0, which tells the aligner that the times are only guesses.
+    Words are placed by their lengths. Their durations are 0, which tells the aligner that the times are guesses.
     """
     with gathering(None) as problems:
         lines = numbered_lines(data.path / "text", problems) if data.has("text") else []
