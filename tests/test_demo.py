@@ -13,6 +13,9 @@ import pytest
 from srefuse.files.archive import read_entry, read_scp
 from srefuse.files.datadir import DataDir
 from srefuse.stages.derived_sets import read_protocol
+from srefuse.stages.sides import StoredSide
+from srefuse.verification import Verifier
+from srefuse.verification.audio import NewSide
 
 ROOT = Path(__file__).resolve().parents[1]
 DEFAULT = tomllib.loads((ROOT / "conf" / "default.toml").read_text())
@@ -56,3 +59,31 @@ def test_cohort_models_match_their_condition_and_come_from_the_background(work):
             (speaker,) = {data[set_name].speaker[name] for set_name, name in members}
             assert speaker in data["background"].speaker.values()
             assert all(data[set_name].duration[name] <= 1.3 * longest for set_name, name in members)
+
+
+def test_the_export_scores_as_the_recipe_does(work, tmp_path, monkeypatch):
+    """With every subsystem to which `primary` gives weight. The corpus's words stand in for the recogniser's."""
+    subprocess.run([sys.executable, "-m", "srefuse", "export", work, tmp_path / "model"], check=True)
+    data, verifier, words = DataDir(work / "data" / "dev"), Verifier(tmp_path / "model"), {}
+    monkeypatch.setattr(NewSide, "words", lambda side: words[side.samples().tobytes()])
+
+    def audio(utterance):
+        side = StoredSide(data.path, utterance)
+        words[side.samples().tobytes()] = side.words()
+        return side.samples(), 8000
+
+    def lines(system):
+        return [line.split() for line in (work / "exp/scores" / system / "dev/1side-1side").read_text().splitlines()]
+
+    trials = lines("primary")
+    distance = {name: read_entry(at)[1] for name, at in read_scp(data.path / "familiarity.scp").items()}
+    enrolment = {model: sides[0] for model, sides in data.enrolments["1side"].items()}
+    familiar = [at for at, (m, t, llr) in enumerate(trials) if distance[enrolment[m]] + distance[t] < 0 > float(llr)]
+    assert len(verifier.description.conditions["1side-1side"].systems) >= 3
+    for at in familiar[:: len(familiar) // 3]:
+        model, test, llr = trials[at]
+        gender = data.gender[enrolment[model]]
+        verifier.enroll(model, audio(enrolment[model]), gender=gender, replace=True, condition="1side-1side")
+        verdict = verifier.verify(model, audio(test), condition="1side-1side")
+        assert verdict.scores == pytest.approx({name: float(lines(name)[at][2]) for name in verdict.scores}, abs=0.03)
+        assert verdict.llr == pytest.approx(float(llr), abs=0.05)
