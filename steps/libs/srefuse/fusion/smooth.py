@@ -4,7 +4,7 @@ Several small models are fitted, each with some of the terms. Those that held-ou
 are averaged, since with a few dozen speakers the very best is largely luck.
 """
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -59,24 +59,7 @@ class SmoothDesign:
         self.block = np.repeat(list(blocks), widths)
         self.penalties = np.repeat([penalty for _, penalty in blocks.values()], widths)
 
-    def average(self, views: Sequence[View], folds: Sequence[Fold], per_repeat: int, nonnegative: bool) -> list[Fit]:
-        """The mean of the good models: fitted to all the trials, and then to each fold's training trials.
-
-        There is none if a model with no more than `shared` has is among the good ones.
-        """
-        models, fits, losses = self._models(views), [], []
-        latest = [UNIT * (self.block == "output")] * len(models)
-        for fold in (fold.on(self.whole.design) for fold in folds):
-            latest = [self._fit(fold.training, *pair, nonnegative) for pair in zip(models, latest, strict=True)]
-            fits.append(latest)
-            losses.append([fold.held_out.loss(fold.held_out.design @ fit) for fit in latest])
-        good = good_choices(losses, per_repeat)
-        if good[0] == 0:
-            return []
-        whole = [self._fit(self.whole, models[number], latest[number], nonnegative) for number in good]
-        return [self._as_rows(mean) for mean in (np.mean(whole, axis=0), *np.array(fits)[:, good].mean(axis=1))]
-
-    def _models(self, views: Sequence[View]) -> list[Mask]:
+    def models(self, views: Sequence[View]) -> list[Mask]:
         """The columns of each model: no more than `shared` has; the classes; and the terms of each view and of all.
 
         Terms are tried for the first coordinate alone, and for all.
@@ -91,14 +74,15 @@ class SmoothDesign:
                 models[-1][np.isin(self.block, ["offsets", "scales"])] = np.tile(terms, 2)
         return list({model.tobytes(): model for model in models}.values())
 
-    def _fit(self, regression: Regression, columns: Mask, start: Vector, nonnegative: bool) -> Vector:
+    def fit(self, regression: Regression, columns: Mask, start: Vector | None, nonnegative: bool) -> Vector:
         """Coefficients of the whole design, which are 0 outside `columns`."""
+        start = UNIT * (self.block == "output") if start is None else start
         bounded = nonnegative * np.isin(self.block, ["output", "scores"]).sum()
         part, coefficients = regression._replace(design=regression.design[:, columns]), np.zeros(len(columns))
         coefficients[columns] = part.fit_near(0, self.penalties[columns], start[columns], bounded)
         return coefficients
 
-    def _as_rows(self, coefficients: Vector) -> Fit:
+    def as_rows(self, coefficients: Vector) -> Fit:
         def of(*blocks: str) -> Vector:
             return coefficients[np.isin(self.block, blocks)]
 
@@ -106,3 +90,36 @@ class SmoothDesign:
         by_term[:, -1] += of("offsets")
         base = of("output") * self.shared + of("scores", "quality", "constant")
         return Fit(base, of("classes"), by_term, self.whole.design @ coefficients)
+
+
+def averaged_fits(
+    design_for: Callable[[Fold | None], SmoothDesign],
+    views: Sequence[View],
+    folds: Sequence[Fold],
+    folds_per_repeat: int,
+    nonnegative: bool,
+) -> list[Fit]:
+    """The mean of the good models: fitted to all the trials, and then to each fold's training trials.
+
+    There is none if the model without classes or terms is among the good ones. `design_for` gives the design whose
+    axes were found on a fold's training trials, or on all.
+    """
+    design = design_for(None)
+    models, fits, losses = design.models(views), [], []
+    latest: Sequence[Vector | None] = [None] * len(models)
+    for fold in folds:
+        own = design_for(fold)
+        fold = fold.on(own.whole.design)
+        fitted = [own.fit(fold.training, *pair, nonnegative) for pair in zip(models, latest, strict=True)]
+        fits.append([own.as_rows(coefficients) for coefficients in fitted])
+        losses.append([fold.held_out.loss(fit.outputs[fold.held_out_rows]) for fit in fits[-1]])
+        latest = fitted
+    good = good_choices(losses, folds_per_repeat)
+    if good[0] == 0:
+        return []
+    whole = [design.as_rows(design.fit(design.whole, models[n], latest[n], nonnegative)) for n in good]
+    return [_mean(whole), *(_mean([of_fold[n] for n in good]) for of_fold in fits)]
+
+
+def _mean(fits: Sequence[Fit]) -> Fit:
+    return Fit(*(np.mean(field, axis=0) for field in zip(*fits, strict=True)))

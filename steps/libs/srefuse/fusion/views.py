@@ -60,6 +60,16 @@ def nuisance_view(stream: int, sides: Matrix, vectors: Matrix, is_target: Mask) 
     return _view(stream, sides, (within - between) / len(pairs))
 
 
+def refitted(view: View, vectors: Matrix, is_target: Mask) -> View:
+    """A nuisance view found again on other trials, with as many coordinates. Those that they lack are always 0."""
+    axes, low, high = (np.zeros_like(array) for array in (view.axes, view.low, view.high))
+    if not (found := nuisance_view(view.stream, distinct_sides(vectors, view.stream), vectors, is_target)):
+        return view._replace(axes=axes, low=low, high=high)
+    count = min(len(view.low), len(found.low))
+    axes[:, :count], low[:count], high[:count] = found.axes[:, :count], found.low[:count], found.high[:count]
+    return found._replace(axes=axes, low=low, high=high)
+
+
 def quadratic_terms(coordinates: Matrix) -> Matrix:
     """(trials, coordinates * TERMS): a quadratic in each coordinate of the two sides, the first coordinate's first.
 

@@ -5,14 +5,14 @@ from typing import Annotated, Any
 import msgspec
 import numpy as np
 
-from srefuse.arrays import Mask, Matrix, Model
+from srefuse.arrays import Mask, Matrix, Model, Vector
 from srefuse.fusion.base import Inputs
 from srefuse.fusion.class_search import ClassFits, Clustering, clusterings
 from srefuse.fusion.combiners.logistic import Logistic, Penalties, is_large_enough
 from srefuse.fusion.regression import Regression, log_odds
-from srefuse.fusion.selection import make_folds, simplest_good_choice
-from srefuse.fusion.smooth import Fit, SmoothDesign, smooth_terms
-from srefuse.fusion.views import View, distinct_sides, nuisance_view, principal_view
+from srefuse.fusion.selection import Fold, make_folds, simplest_good_choice
+from srefuse.fusion.smooth import Fit, SmoothDesign, averaged_fits, smooth_terms
+from srefuse.fusion.views import View, distinct_sides, nuisance_view, principal_view, refitted
 from srefuse.numerics.clusters import Mixture
 from srefuse.numerics.linear import thin
 
@@ -62,14 +62,20 @@ class ClassLogistic(Logistic, kw_only=True):
         if clustering := options[chosen]:
             model |= _stored("class_view", clustering.view) | _stored("clusters", clustering.mixture)
 
-        terms = smooth_terms(views, inputs.vectors)
-        classes = candidates[chosen] * ~np.isnan(terms).any(axis=1, keepdims=True)
+        classes = candidates[chosen] * _is_known(views, inputs.vectors)
         mass = whole.weights[:, None] * classes
-        mean_terms = mass.sum(axis=1) @ np.nan_to_num(terms) / max(mass.sum(), TINY)
-        terms = np.where(classes.any(axis=1, keepdims=True), terms - mean_terms, 0)
+        terms, mean_terms = _centred_terms(views, inputs.vectors, mass.sum(axis=1))
+
+        def design_for(fold: Fold | None) -> SmoothDesign:
+            if not fold:
+                return SmoothDesign(whole, shared, systems, classes, terms, penalty)
+            # Axes that had met the held-out speakers would hide how much of a new voice they let through.
+            own = [refitted(view, inputs.vectors[fold.training_rows], fold.training.is_target) for view in views]
+            own_terms = _centred_terms(own, inputs.vectors, mass.sum(axis=1))[0]
+            return SmoothDesign(whole, shared, systems, classes, own_terms, penalty)
+
         if views and len(folds) > 1:
-            design = SmoothDesign(whole, shared, systems, classes, terms, penalty)
-            fit, *fold_fits = design.average(views, folds, self.folds, self.nonnegative) or [fit, *fold_fits]
+            fit, *fold_fits = averaged_fits(design_for, views, folds, self.folds, self.nonnegative) or [fit, *fold_fits]
 
         shrinkages = [np.inf, *sorted(self.shrinkages, reverse=True)]
         losses = [search.losses(*pair, classes, shrinkages) for pair in zip(folds, fold_fits, strict=True)]
@@ -103,8 +109,7 @@ class ClassLogistic(Logistic, kw_only=True):
     def trial_classes(self, model: Model, inputs: Inputs) -> Matrix:
         clustering = stored_clustering(model)
         classes = clustering.classes(inputs.vectors) if clustering else inputs.classes
-        streams = [int(view.stream) for view in _stored_views(model)]
-        return classes * ~np.isnan(inputs.vectors[:, streams].sum(axis=(1, 2, 3)))[:, None]
+        return classes * _is_known(_stored_views(model), inputs.vectors)
 
     def mixture(self, model: Model, inputs: Inputs) -> tuple[Matrix, Matrix]:
         rows, shares = super().mixture(model, inputs)
@@ -120,6 +125,18 @@ def stored_clustering(model: Model) -> Clustering | None:
     if "clusters.means" not in model:
         return None
     return Clustering(_restored(model, "class_view", View), _restored(model, "clusters", Mixture))
+
+
+def _is_known(views: list[View], vectors: Matrix) -> Mask:
+    """(trials, 1): whether both sides have a vector in every view's stream."""
+    return ~np.isnan(vectors[:, [int(view.stream) for view in views]].sum(axis=(1, 2, 3)))[:, None]
+
+
+def _centred_terms(views: list[View], vectors: Matrix, weights: Vector) -> tuple[Matrix, Vector]:
+    """The smooth terms less their weighted mean, and that mean. A trial of no weight has no terms."""
+    terms = np.nan_to_num(smooth_terms(views, vectors))
+    mean = weights @ terms / max(weights.sum(), TINY)
+    return (terms - mean) * (weights > 0)[:, None], mean
 
 
 def _stored(prefix: str, fields: View | Mixture) -> Model:
