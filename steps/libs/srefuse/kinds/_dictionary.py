@@ -1,7 +1,7 @@
 """From a transcript's words to the phones that may realise them."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import NamedTuple
 
@@ -31,6 +31,7 @@ class Transcript(NamedTuple):
 class Dictionary:
     phones: list[str]  # silence is first
     lexicon: Lexicon  # the user's
+    _known: dict[str, list[list[int]]] = field(default_factory=dict, compare=False)  # words already looked up
 
     @classmethod
     def english(cls, lexicon: str) -> "Dictionary":
@@ -56,15 +57,13 @@ class Dictionary:
     def transcripts(self, sides: Sequence[Sequence[Word]]) -> list[Transcript]:
         """Give many sides at once where they are at hand: espeak-ng is then asked once."""
         number = {phone: index for index, phone in enumerate(self.phones)}
-        known = {
-            word: [[number[phone] for phone in entry.split()] for entry in entries]
-            for word, entries in self._look_up({word for words in sides for _, _, word in words}).items()
-        }
+        for word, entries in self._look_up({w for words in sides for _, _, w in words if w not in self._known}).items():
+            self._known[word] = [[number[phone] for phone in entry.split()] for entry in entries]
         transcripts = []
         for words in sides:
             seconds = np.array([(start, start + duration) for start, duration, _ in words]).reshape(-1, 2)
             spans = (FRAMES_PER_SECOND * seconds).round().astype(np.int64)
-            transcripts.append(Transcript([known[word] for _, _, word in words], spans))
+            transcripts.append(Transcript([self._known[word] for _, _, word in words], spans))
         return transcripts
 
     def _look_up(self, words: set[str]) -> Lexicon:

@@ -25,15 +25,25 @@ AnySide = TypeVar("AnySide", bound=Side)
 Example = tuple[Any, Transcript | None]  # a side, or a mapping that stands for one; with no transcript it is decoded
 
 
+_latest: list[Array] = []
+
+
+def _shared_likelihoods(hmm: PhoneModels, frames: Matrix) -> Matrix:
+    """A side is decoded and then aligned with the same models, so the latest likelihoods serve both."""
+    if not _latest or _latest[0] is not frames or _latest[1] is not hmm.gaussians.means:
+        _latest[:] = frames, hmm.gaussians.means, hmm.likelihoods(frames)
+    return _latest[2]
+
+
 def aligned(hmm: PhoneModels, frames: Matrix, transcript: Transcript) -> Alignment:
     windows = transcript.spans + np.array([-SLACK, SLACK]) if transcript.is_timed else None
     return Alignment.from_visits(
-        *hmm_search.align(hmm.likelihoods(frames), hmm.stay, transcript.pronunciations, windows)
+        *hmm_search.align(_shared_likelihoods(hmm, frames), hmm.stay, transcript.pronunciations, windows)
     )
 
 
 def decoded(hmm: PhoneModels, frames: Matrix, insertion_cost: float) -> Alignment:
-    return Alignment.from_visits(*hmm_search.decode(hmm.likelihoods(frames), hmm.stay, insertion_cost))
+    return Alignment.from_visits(*hmm_search.decode(_shared_likelihoods(hmm, frames), hmm.stay, insertion_cost))
 
 
 def evenly_aligned(transcript: Transcript, frames: int) -> Array:

@@ -8,12 +8,15 @@ from srefuse.numerics import lanes
 from srefuse.numerics.lanes import LANES, compiled, full, load, store
 
 
-def frame_powers(samples: Vector, frames: int, emphasis: float, window: Vector, size: int) -> Matrix:
+def frame_powers(samples: Vector, frames: int, emphasis: float, window: Vector, size: int, hop: int = HOP) -> Matrix:
     """(size / 2 + 1, frames): the power in each bin of an FFT of `size`, a power of two."""
+    if len(window) > min(size, LANES * hop):
+        raise ValueError(f"a window of {len(window)} samples is too long for an FFT of {size} and a hop of {hop}")
     half, power = size // 2, lanes.empty(size // 2 + 1, -(-frames // LANES))
     order = np.arange(half).reshape([2] * (half.bit_length() - 1)).T.ravel()  # each index with its bits reversed
     turns = np.exp(-2j * np.pi * np.arange(half + 1) / size).astype(np.complex64)
-    hops, z = lanes.zeros(HOP, 2).reshape(HOP, -1), lanes.empty(half, 2)
+    # Two rows of lanes would do for a hop, but an odd number spreads them over the cache.
+    hops, z = lanes.zeros(hop, 3).reshape(hop, -1), lanes.empty(half, 2)
     _powers(lanes.as_input(samples), np.float32(emphasis), window, order, turns, hops, z, power)
     return power.reshape(half + 1, -1)[:, :frames]
 
@@ -30,17 +33,17 @@ def _powers(
     power: Matrix,
 ) -> None:
     """A real FFT as a complex one of half the length: even samples are z[:, 0], and odd ones z[:, 1]."""
-    half = len(z)
+    half, hop = len(z), len(hops)
     for panel in range(power.shape[1]):
         # With a hop in each column, the n-th samples of successive frames lie side by side.
-        for column in range(LANES + len(window) // HOP):
-            start = (panel * LANES + column) * HOP
+        for column in range(LANES + len(window) // hop):
+            start = (panel * LANES + column) * hop
             before = samples[start - 1] if 0 < start <= len(samples) else np.float32(0)
-            for n in range(min(HOP, len(samples) - start)):
+            for n in range(min(hop, len(samples) - start)):
                 sample = samples[np.uint64(start + n)]
                 hops[n, column], before = sample - emphasis * before, sample
         for n in range(2 * half):
-            windowed = load(hops, (n % HOP, n // HOP)) * window[n] if n < len(window) else full(0)
+            windowed = load(hops, (n % hop, n // hop)) * window[n] if n < len(window) else full(0)
             store(z, (order[n // 2], n % 2), windowed)
         span = 1
         while span < half:

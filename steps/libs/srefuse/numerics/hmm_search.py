@@ -1,7 +1,7 @@
 """Viterbi search: forced alignment to words, and decoding over a loop of phones.
 
-Both search one kind of graph. *Junctions* stand in a row and emit nothing. A *chain* is a left-to-right run of HMM
-states that leaves a junction for the next one (a word) or comes back to it (a pause, or a phone of the loop).
+An alignment searches a graph. *Junctions* stand in a row and emit nothing. A *chain* is a left-to-right run of HMM
+states that leaves a junction for the next one (a word) or comes back to it (a pause, or noise).
 Only a band of junctions is alive at a frame, so time and memory grow with the frames alone.
 """
 
@@ -52,11 +52,45 @@ def decode(likelihoods: Matrix, stay: Vector, insertion_cost: float) -> Path:
     frames, states = likelihoods.shape
     if frames < STATES:
         return NO_PATH
-    junction = np.zeros(states // STATES, np.int64)
-    costs = np.full(len(junction), float(insertion_cost))
-    graph = Graph(np.arange(states), np.arange(0, states + 1, STATES), junction, junction, costs)
-    band = np.zeros(frames, np.int64)
-    return _best_path(likelihoods, np.log(stay), np.log1p(-stay), graph, band, band, 0)
+    if states != len(stay):
+        raise ValueError(f"likelihoods of {states} states do not fit a model of {len(stay)}")
+    stay, path = stay.astype(np.float64), np.empty(frames, np.int64)
+    _search_loop(
+        np.ascontiguousarray(likelihoods, np.float32), np.log(stay), np.log1p(-stay), float(insertion_cost), path
+    )
+    starts = np.flatnonzero(np.diff(path, prepend=-1))
+    return Path(path[starts], np.diff(starts, append=frames), np.full(len(starts), -1))
+
+
+@cached_njit()
+def _search_loop(likelihoods: Matrix, log_stay: Vector, log_leave: Vector, cost: float, path: Vector) -> None:
+    """Fill `path` with each frame's state. All states take the same steps, so that the compiler vectorises them."""
+    frames, states = likelihoods.shape
+    from_before, from_boundary = np.full(states, -np.inf), np.full(states, -np.inf)
+    for s in range(states):
+        if s % STATES:
+            from_before[s] = log_leave[s - 1]
+        else:
+            from_boundary[s] = -cost
+    has_moved, best_exit = np.empty((frames, states), np.bool_), np.empty(frames, np.int64)
+    old, new, boundary = np.full(states + 1, -np.inf), np.full(states + 1, -np.inf), 0.0  # state s is at s + 1
+    for t in range(frames):
+        for s in range(states):
+            inside, entering = old[s] + from_before[s], boundary + from_boundary[s]
+            moving, staying = inside if inside > entering else entering, old[s + 1] + log_stay[s]
+            has_moved[t, s] = moving > staying
+            new[s + 1] = (moving if moving > staying else staying) + likelihoods[t, s]
+        old, new, boundary, best = new, old, -np.inf, STATES - 1
+        for phone in range(states // STATES):
+            s = STATES * phone + STATES - 1
+            if old[s + 1] + log_leave[s] > boundary:
+                boundary, best = old[s + 1] + log_leave[s], s
+        best_exit[t] = best
+    s = best_exit[-1]
+    for t in range(frames - 1, -1, -1):
+        path[t] = s
+        if has_moved[t, s]:
+            s = s - 1 if s % STATES else best_exit[t - 1]
 
 
 def align(

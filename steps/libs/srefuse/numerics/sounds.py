@@ -5,7 +5,6 @@ the partials of tones and instruments do. Its thresholds were set on LibriTel's 
 """
 
 from functools import cache
-from itertools import accumulate
 
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
@@ -18,6 +17,7 @@ BAND = (100, 3400)  # Hz
 BLOCK = 1500  # steps that are analysed together, and that share an estimate of hum and steady noise
 LONG, SHORT = 1024, 512  # samples: one window resolves partials, the other follows a moving pitch
 PERIODS = (RATE // 450, RATE // 65)  # of a voice, in samples
+FLOOR_BINS = 31  # over which the floor is smoothed
 HARMONIC_BINS = 110  # up to 1,800 Hz, where harmonics outlast noise and codecs
 
 HELD_LAG = 3  # the two long windows that are compared barely overlap
@@ -57,10 +57,9 @@ def classify_sounds(samples: Vector) -> Vector:
 
 def best_stretches(gains: Vector, switch_cost: float) -> Mask:
     """The choice of steps whose gains, less the cost of each change between chosen and not, have the highest sum."""
-    # How far the best path that ends inside a stretch leads the best that ends outside.
-    leads = np.array(
-        list(accumulate(gains.tolist(), lambda lead, gain: min(max(lead, -switch_cost), switch_cost) + gain))
-    )
+    from srefuse.numerics.sounds_kernels import path_leads
+
+    leads = path_leads(gains.astype(np.float64), float(switch_cost))
     is_settled = np.abs(leads) > switch_cost
     is_settled[-1] = True
     settled = np.flatnonzero(is_settled)
@@ -69,23 +68,24 @@ def best_stretches(gains: Vector, switch_cost: float) -> Mask:
 
 def _measures(samples: Vector, is_silent: Mask) -> tuple[Vector, Vector, Mask]:
     """For each step: how alike the partials before and after it are, how clear its pitch is, and if it is a tone."""
+    from srefuse.numerics.sounds_kernels import ripple  # numba is slow to import
+
     emphasised = np.pad(samples[1:] - np.float32(0.9) * samples[:-1], LONG)
     centre = LONG + WINDOW // 2 + (STEP - 1) * HOP // 2
 
-    def windows(width: int) -> Matrix:
-        return sliding_window_view(emphasised[centre - width // 2 :], width)[:: STEP * HOP][: len(is_silent)]
-
-    long_windows, short_windows, blocks = windows(LONG), windows(SHORT), []
+    blocks = []
     for steps in np.array_split(np.arange(len(is_silent)), -(-len(is_silent) // BLOCK)):
-        block = slice(steps[0], steps[-1] + 1)
-        long = _foreground(long_windows[block], is_silent[block])
-        partials = _ripple(np.sqrt(np.sqrt(long)), 7)
+        block, first = slice(steps[0], steps[-1] + 1), centre + steps[0] * STEP * HOP
+        long_windows, short_windows = emphasised[first - LONG // 2 :], emphasised[first - SHORT // 2 :]
+        partials = ripple(_foreground(long_windows, LONG, is_silent[block]), 7)
         held = np.zeros(len(steps))
-        held[HELD_LAG // 2 : HELD_LAG // 2 - HELD_LAG] = np.vecdot(partials[HELD_LAG:], partials[:-HELD_LAG])
-        short = _foreground(short_windows[block], is_silent[block])
-        voicing = (_ripple(np.sqrt(np.sqrt(short[:, :HARMONIC_BINS])), 21) @ _combs()).max(axis=1)
-        voicing[_are_clicks(short_windows[block])] = 0
-        blocks.append((held, voicing, _tones(short, voicing > BUZZ) & ~is_silent[block]))
+        held[HELD_LAG // 2 : HELD_LAG // 2 - HELD_LAG] = np.einsum(
+            "bs,bs->s", partials[:, HELD_LAG:], partials[:, :-HELD_LAG]
+        )
+        short = _foreground(short_windows, SHORT, is_silent[block])
+        voicing = (_combs().T @ ripple(short[:HARMONIC_BINS], 21)).max(axis=0)
+        voicing[_are_clicks(sliding_window_view(short_windows, SHORT)[:: STEP * HOP][: len(steps)])] = 0
+        blocks.append((held, voicing, _tones(np.ascontiguousarray(short.T), voicing > BUZZ) & ~is_silent[block]))
     held, voicing, is_tone = map(np.concatenate, zip(*blocks, strict=True))
     return held, voicing, is_tone
 
@@ -94,30 +94,24 @@ def _bins(size: int) -> slice:
     return slice(*(size * hertz // RATE for hertz in BAND))
 
 
-def _foreground(windows: Matrix, is_silent: Mask) -> Matrix:
-    """Magnitude spectra, with a smooth floor in place of whatever sounds throughout, so that hum is no partial."""
-    size = windows.shape[1]
-    windowed = windows * np.hanning(size).astype(np.float32)
-    spectra = np.abs(np.fft.rfft(windowed, norm="ortho")[:, _bins(size)])  # the default norm works in float64
-    sounding = spectra if is_silent.all() else spectra[~is_silent]
-    sounding = np.sort(sounding[:: len(sounding) // 150 + 1], axis=0)
-    steady = sounding[len(sounding) // 5]
-    spectra -= 1.5 * steady
+@cache
+def _window(size: int) -> Vector:
+    return (np.hanning(size) / np.sqrt(size)).astype(np.float32)
+
+
+def _foreground(samples: Vector, size: int, is_silent: Mask) -> Matrix:
+    """Magnitudes (bins, steps), with a smooth floor in place of what sounds throughout, so that hum is no partial."""
+    from srefuse.numerics.cepstra_kernels import frame_powers
+
+    spectra = np.sqrt(frame_powers(samples, len(is_silent), 0, _window(size), size, STEP * HOP)[_bins(size)])
+    sounding = np.flatnonzero(is_silent if is_silent.all() else ~is_silent)
+    sounding = sounding[:: len(sounding) // 150 + 1]
+    steady = np.sort(spectra.take(sounding, axis=1))[:, len(sounding) // 5]
+    floor = np.convolve(np.pad(steady, FLOOR_BINS // 2, "edge"), np.ones(FLOOR_BINS, np.float32), "valid") / FLOOR_BINS
+    spectra -= 1.5 * steady[:, None]
     np.maximum(spectra, 0, out=spectra)
-    spectra += 0.5 * _smoothed(steady[None], 31) + 1e-9
+    spectra += 0.5 * floor[:, None] + 1e-9
     return spectra
-
-
-def _smoothed(rows: Matrix, width: int) -> Matrix:
-    sums = np.cumsum(np.pad(rows, ((0, 0), (width // 2 + 1, width // 2)), "edge"), axis=1)
-    return (sums[:, width:] - sums[:, :-width]) / width
-
-
-def _ripple(spectra: Matrix, width: int) -> Matrix:
-    """Each spectrum less its envelope, at length 1."""
-    ripple = spectra - _smoothed(spectra, width)
-    ripple /= np.sqrt(np.vecdot(ripple, ripple) + 1e-3 * np.vecdot(spectra, spectra))[:, None]
-    return ripple
 
 
 @cache
