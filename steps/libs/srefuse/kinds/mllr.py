@@ -65,7 +65,7 @@ class Mllr(Kind, frozen=True):
             frames, states = side[self.frames], self.speech_states(side)
             if not (states >= 0).any():
                 return np.zeros(0, np.float32)
-            fits = [hmm.statistics(frames[::GENDER_STEP], states[::GENDER_STEP]).log_likelihood for hmm in hmms]
+            fits = [hmm.log_likelihood(frames[::GENDER_STEP], states[::GENDER_STEP]) for hmm in hmms]
             gender = int(np.argmax(fits))
             found = hmms[gender].statistics(frames, states)
             own = transforms[gender].of(found.counts, found.sums)

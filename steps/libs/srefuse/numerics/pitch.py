@@ -8,6 +8,7 @@ import numpy as np
 
 from srefuse.arrays import HOP, RATE, WINDOW, Matrix, Vector
 from srefuse.numerics.compiling import cached_njit
+from srefuse.numerics.lanes import LANES, full, load, store
 
 LOG_PITCH, VOICING, LOG_ENERGY = range(3)  # the columns of a track
 
@@ -97,15 +98,15 @@ def _candidates(low: Vector, frames: int, shortest: int, longest: int, ballast: 
 
     periods = np.full((frames, CANDIDATES), shortest, np.float32)
     heights = np.full((frames, CANDIDATES), -1, np.float32)
-    products = np.zeros((BLOCKS, lags), np.float32)
+    products = np.zeros((BLOCKS, lags + LANES), np.float32)
+    low = np.concatenate((low, np.zeros(LANES, np.float32)))  # the last row of lanes runs past the last lag
     correlation, peaks = np.empty(lags, np.float32), np.empty(lags, np.int64)
     for block in range(frames + BLOCKS - 1):
-        here = low[block * STEP : (block + 1) * STEP]
-        for lag in range(lags):
-            later, total = low[block * STEP + shortest - 1 + lag :], np.float32(0)
-            for index in range(STEP):
-                total += here[index] * later[index]
-            products[block % BLOCKS, lag] = total
+        for lag in range(0, lags, LANES):
+            delay, total = shortest - 1 + lag, full(0)
+            for index in range(block * STEP, (block + 1) * STEP):
+                total = load(low, index + delay) * low[np.uint64(index)] + total
+            store(products, (block % BLOCKS, lag), total)
         frame = block - BLOCKS + 1
         if frame < 0:
             continue
