@@ -5,7 +5,8 @@ from typing import ClassVar, Literal
 
 import numpy as np
 
-from srefuse.arrays import Array, Matrix, Model, Vector
+from srefuse.arrays import Array, Mask, Matrix, Model, Vector
+from srefuse.kinds._latest import Latest
 from srefuse.kinds.base import Count, Kind, Models, Side, Stream, Whole
 from srefuse.numerics import trajectories
 from srefuse.numerics.cepstra import power_spectrum
@@ -13,14 +14,14 @@ from srefuse.numerics.vad import INTRUSION, widened
 
 WARP_FRAMES = 300
 
-_latest: list[Array] = []
+_spectra = Latest()
 
 
-def shared_spectrum(samples: Vector) -> Matrix:
-    """A side's front ends run one after another, so the latest spectrum serves them all."""
-    if not _latest or _latest[0] is not samples:
-        _latest[:] = samples, power_spectrum(samples)
-    return _latest[1]
+def shared_spectrum(samples: Vector, is_kept: Mask | None = None) -> Matrix:
+    """The power spectrum, or that of the frames in `is_kept`. All of a side's front ends get the same array."""
+    if is_kept is None:
+        return _spectra.get((samples,), lambda: power_spectrum(samples))
+    return _spectra.get((samples,), lambda: shared_spectrum(samples).T[:, is_kept].T, is_kept.tobytes())
 
 
 class FrontEnd(Kind, frozen=True, kw_only=True):
@@ -57,7 +58,7 @@ class FrontEnd(Kind, frozen=True, kw_only=True):
             is_clear = side[self.sounds] != INTRUSION
             is_clear[np.flatnonzero(is_speech)] = True  # a user's own `vad` has the last word
         if not is_clear.all():
-            power, is_speech = power.T[:, is_clear].T, is_speech[is_clear[: len(is_speech)]]
+            power, is_speech = shared_spectrum(side.samples(), is_clear), is_speech[is_clear[: len(is_speech)]]
         speech = np.flatnonzero(widened(is_speech, self.context))
         cepstra = self.cepstra(power)
         # Before frames are dropped, so that no slope straddles a cut.

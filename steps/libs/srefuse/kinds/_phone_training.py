@@ -12,6 +12,7 @@ from srefuse.arrays import FRAMES_PER_SECOND, Array, Matrix, Model
 from srefuse.errors import InputError
 from srefuse.kinds._alignment import NOISE, PHONES, Alignment
 from srefuse.kinds._dictionary import Transcript
+from srefuse.kinds._latest import Latest
 from srefuse.kinds.base import Count, Kind, Models, Positive, Side, Stream, Training
 from srefuse.numerics import hmm_search
 from srefuse.numerics.gmm import components_for
@@ -25,14 +26,12 @@ AnySide = TypeVar("AnySide", bound=Side)
 Example = tuple[Any, Transcript | None]  # a side, or a mapping that stands for one; with no transcript it is decoded
 
 
-_latest: list[Array] = []
+_likelihoods = Latest()
 
 
 def _shared_likelihoods(hmm: PhoneModels, frames: Matrix) -> Matrix:
     """A side is decoded and then aligned with the same models, so the latest likelihoods serve both."""
-    if not _latest or _latest[0] is not frames or _latest[1] is not hmm.gaussians.means:
-        _latest[:] = frames, hmm.gaussians.means, hmm.likelihoods(frames)
-    return _latest[2]
+    return _likelihoods.get((frames, hmm.gaussians.means), lambda: hmm.likelihoods(frames))
 
 
 def aligned(hmm: PhoneModels, frames: Matrix, transcript: Transcript) -> Alignment:

@@ -7,10 +7,13 @@ import numpy as np
 
 from srefuse.arrays import Array, Model
 from srefuse.kinds._gmm_training import sample_frames
+from srefuse.kinds._latest import Latest
 from srefuse.kinds.base import Kind, Models, Side, Stream, Training
 from srefuse.numerics.polynomial import cubic_mean
 
 NORMALISATION_FRAMES = 400_000
+
+_means = Latest()  # which the two ways to divide share
 
 
 class Glds(Kind, frozen=True):
@@ -27,7 +30,7 @@ class Glds(Kind, frozen=True):
         def extract(side: Side) -> Array:
             if not len(frames := side[self.features]):
                 return np.zeros(0)
-            mean = cubic_mean(frames)
+            mean = _means.get((frames,), lambda: cubic_mean(frames))
             if self.divide_by == "background":
                 return mean * model["scale"]
             floor = 0.01 / model["scale"] ** 2

@@ -4,8 +4,11 @@ from typing import Literal
 
 from srefuse.arrays import RATE, Matrix
 from srefuse.kinds._front_end import FrontEnd
+from srefuse.kinds._latest import Latest
 from srefuse.kinds.base import Count, Share
-from srefuse.numerics.cepstra import filterbank, filterbank_cepstra
+from srefuse.numerics.cepstra import dct_basis, filterbank, filterbank_levels
+
+_levels = Latest()
 
 
 class Mfcc(FrontEnd, frozen=True, kw_only=True):
@@ -22,5 +25,8 @@ class Mfcc(FrontEnd, frozen=True, kw_only=True):
             raise ValueError(f"{self.count} cepstra need more than {self.filters} filters")
 
     def cepstra(self, power: Matrix) -> Matrix:
-        bank = filterbank(self.filters, self.low, self.high, self.scale == "mel")
-        return filterbank_cepstra(power, bank, self.count, self.root)
+        bank = self.filters, self.low, self.high, self.scale == "mel"
+        levels = _levels.get(
+            (power,), lambda: filterbank_levels(power, filterbank(*bank), self.root), (bank, self.root)
+        )
+        return levels @ dct_basis(self.filters, self.count + 1)

@@ -49,7 +49,12 @@ def dct_basis(length: int, count: int) -> Matrix:
 
 
 def filterbank_cepstra(power: Matrix, bank: Matrix, count: int, root: float = 0) -> Matrix:
-    """c0 to c[count]. A `root` above 0 replaces the logarithm, which magnifies the noise in quiet bands."""
+    """c0 to c[count]."""
+    return filterbank_levels(power, bank, root) @ dct_basis(bank.shape[1], count + 1)
+
+
+def filterbank_levels(power: Matrix, bank: Matrix, root: float = 0) -> Matrix:
+    """(frames, filters). A `root` above 0 replaces the logarithm, which magnifies the noise in quiet bands."""
     energies = bank.T @ power.T  # a filter a row, as `power_spectrum` stores a bin a row
     np.maximum(energies, POWER_FLOOR, out=energies)
     if root:  # a channel's gains would now scale the features, where no mean removal could undo them
@@ -58,7 +63,7 @@ def filterbank_cepstra(power: Matrix, bank: Matrix, count: int, root: float = 0)
     if root:
         energies *= np.float32(root)
         np.exp(energies, out=energies)
-    return energies.T @ dct_basis(bank.shape[1], count + 1)
+    return energies.T
 
 
 def linear_prediction_cepstra(power: Matrix, order: int, count: int) -> Matrix:
