@@ -33,7 +33,7 @@ VOCABULARY = [
     "fish", "jump", "seven", "paper", "catch", "window", "fine", "dog", "table", "thought", "bird", "zero", "shop",
 ]  # fmt: skip
 DEFAULTS = tomllib.loads((Path(__file__).parents[2] / "conf" / "default.toml").read_text())["defaults"]
-MFCC = Mfcc(**DEFAULTS["front_end"] | DEFAULTS["mfcc"] | {"c0": True, "keep": "all"})
+MFCC = Mfcc(**DEFAULTS["front_end"] | DEFAULTS["mfcc"] | {"c0": True, "keep": "all", "sounds": ""})
 TRAINING = {"frames": "frames", "gaussians": 2, "hours": 1, "passes": 4, "insertion_cost": 0}
 ENGLISH = EnglishPhones(**TRAINING, lexicon="")
 NODES = {

@@ -63,7 +63,7 @@ class VectorBackend(Backend, frozen=True):
             raise InputError(f"'{self.vectors}' is not one vector of one length a side") from None
 
 
-def spread_scores(scores: Matrix, columns: Vector, count: int) -> Matrix:
+def scores_of_all_tests(scores: Matrix, columns: Vector, count: int) -> Matrix:
     """Place the scores at `columns` of a matrix of `count` columns. The others get NaN, for no evidence."""
     result = np.full((len(scores), count), np.nan)
     result[:, columns] = scores

@@ -7,7 +7,7 @@ import numpy as np
 
 from srefuse.arrays import Matrix, Model, Vector
 from srefuse.backends._transforms import unit_length
-from srefuse.backends._vectors import NO_MODEL, VectorBackend, spread_scores
+from srefuse.backends._vectors import NO_MODEL, VectorBackend, scores_of_all_tests
 from srefuse.backends.base import Enrolment, Scorer
 from srefuse.kinds.base import Models, Side, Training
 
@@ -33,4 +33,4 @@ class CosineScorer:
     def score(self, models: Sequence[Vector], tests: Sequence[Side], gender: str) -> Matrix:
         vectors, columns = self.settings.transformed(tests, self.model)
         scores = (unit_length(vectors) @ np.asarray(models).T).T if len(columns) else np.zeros((len(models), 0))
-        return spread_scores(scores, columns, len(tests))
+        return scores_of_all_tests(scores, columns, len(tests))

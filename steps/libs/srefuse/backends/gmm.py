@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import reduce
+from functools import lru_cache, reduce
 from operator import add
 from typing import ClassVar
 
@@ -15,6 +15,8 @@ from srefuse.kinds._gmm_training import stored_gmms
 from srefuse.kinds.base import Count, ModelOf, Models, Positive, Side, Stream
 from srefuse.numerics import gmm
 from srefuse.numerics.gmm_scoring import ModelBank
+
+REMEMBERED_SIDES = 48  # whose statistics are kept for the next enrolments, which may share them
 
 
 class Gmm(Backend, frozen=True):
@@ -38,10 +40,16 @@ class GmmScorer:
     ubms: dict[str, gmm.Gmm]
 
     def enroll(self, enrolments: Sequence[Enrolment]) -> list[Vector]:
-        models = []
+        models, sides = [], {id(side): side for enrolment in enrolments for side in enrolment.sides}
+
+        @lru_cache(REMEMBERED_SIDES)
+        def statistics(key: int, gender: str) -> gmm.Statistics:
+            ubm = self._ubm(gender)
+            return ubm.statistics(self._frames(sides[key], ubm), squares=False)
+
         for enrolment in enrolments:
             ubm = self._ubm(enrolment.gender)
-            total = reduce(add, (ubm.statistics(self._frames(side, ubm), squares=False) for side in enrolment.sides))
+            total = reduce(add, (statistics(id(side), enrolment.gender) for side in enrolment.sides))
             offsets = ubm.mean_offsets(total.counts, total.sums, self.settings.relevance).ravel()
             models.append(offsets if total.counts.any() else offsets[:0])
         return models

@@ -7,7 +7,7 @@ import numpy as np
 
 from srefuse.arrays import Matrix, Model, Vector
 from srefuse.backends._transforms import check_dimension
-from srefuse.backends._vectors import NO_MODEL, VectorBackend, spread_scores
+from srefuse.backends._vectors import NO_MODEL, VectorBackend, scores_of_all_tests
 from srefuse.backends.base import Enrolment, Scorer
 from srefuse.kinds.base import Models, Share, Side, Training
 from srefuse.numerics.subspaces import discriminant_axes, plda_scores
@@ -45,7 +45,7 @@ class PldaScorer:
         vectors, columns = self.settings.transformed(tests, self.model)
         stacked = np.asarray(models, np.float64)
         scores = plda_scores(stacked[:, 1:], stacked[:, 0], self._project(vectors), self.model["between"])
-        return spread_scores(scores, columns, len(tests))
+        return scores_of_all_tests(scores, columns, len(tests))
 
     def _project(self, vectors: Matrix) -> Matrix:
         return (vectors.reshape(-1, len(self.model["mean"])) - self.model["mean"]) @ self.model["axes"].T

@@ -9,7 +9,7 @@ import numpy as np
 from scipy.sparse import csr_array
 
 from srefuse.arrays import Matrix, Model, Vector
-from srefuse.backends._vectors import NO_MODEL, VectorBackend, spread_scores
+from srefuse.backends._vectors import NO_MODEL, VectorBackend, scores_of_all_tests
 from srefuse.backends.base import Enrolment, Scorer
 from srefuse.errors import InputError
 from srefuse.kinds.base import Models, Positive, Side, Training
@@ -100,7 +100,7 @@ class SvmScorer:
             for start in range(0, len(primal), BLOCK_MODELS):
                 block = np.stack([models[index] for index in primal[start : start + BLOCK_MODELS]])
                 scores[primal[start : start + BLOCK_MODELS]] = (vectors @ block[:, :-1].T + block[:, -1]).T
-        return spread_scores(scores, columns, len(tests))
+        return scores_of_all_tests(scores, columns, len(tests))
 
     def _dual_scores(self, models: Sequence[Vector], vectors: csr_array) -> Matrix:
         size = len(self.model["gram"])

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from srefuse.arrays import Matrix, Model, Vector
-from srefuse.kinds._gmm_training import group_statistics, shards, spread
+from srefuse.kinds._gmm_training import group_statistics, random_sides, shards
 from srefuse.kinds.base import LabelledSide, Training
 from srefuse.numerics.gmm import Gmm
 
@@ -21,7 +21,7 @@ def adapted_gmms(data: Training, root: Gmm, stream: str, labels: Sequence[str]) 
     classes = defaultdict(list)
     for side, label in zip(data.sides, labels, strict=True):
         classes[label].append(side)
-    groups = {name: spread(classes[name], SIDES_PER_CLASS) for name in sorted(classes) if name}
+    groups = {name: random_sides(classes[name], SIDES_PER_CLASS) for name in sorted(classes) if name}
     groups = {name: sides for name, sides in groups.items() if len(sides) >= MIN_SIDES}
     if not groups:
         return {"any": root}

@@ -28,7 +28,7 @@ def by_gender(sides: Sequence[LabelledSide]) -> dict[str, list[LabelledSide]]:
     return {gender: [s for s in sides if s.gender == gender] for gender in sorted({side.gender for side in sides})}
 
 
-def spread(sides: Sequence[LabelledSide], count: int) -> Sequence[LabelledSide]:
+def random_sides(sides: Sequence[LabelledSide], count: int) -> Sequence[LabelledSide]:
     """At most `count` sides, drawn at random but the same each time."""
     return [sides[index] for index in sorted(np.random.default_rng(0).permutation(len(sides))[:count])]
 
@@ -36,7 +36,7 @@ def spread(sides: Sequence[LabelledSide], count: int) -> Sequence[LabelledSide]:
 def sample_frames(sides: Sequence[LabelledSide], stream: str, count: int) -> tuple[Matrix, int]:
     """About `count` frames, as many from each side, and an estimate of how many frames the sides have."""
     rng = np.random.default_rng(0)
-    chosen = spread(sides, MAX_SAMPLED_SIDES)
+    chosen = random_sides(sides, MAX_SAMPLED_SIDES)
     parts, total = [], 0
     for side in chosen:
         if len(frames := side[stream]):

@@ -6,7 +6,7 @@ import numpy as np
 
 from srefuse.arrays import Array, Matrix, Model
 from srefuse.errors import InputError
-from srefuse.kinds._gmm_training import shards, spread
+from srefuse.kinds._gmm_training import random_sides, shards
 from srefuse.kinds.base import Count, Kind, Models, Side, Stream, Training
 from srefuse.numerics.subspaces import principal_axes
 from srefuse.numerics.total_variability import TotalVariability
@@ -23,7 +23,7 @@ class Ivector(Kind, frozen=True):
 
     def train(self, data: Training) -> Model:
         """EM starts from the principal components of the adapted means, so a few passes are enough."""
-        sample = _stacked(spread(data.sides, START_SIDES), self.statistics)
+        sample = _stacked(random_sides(data.sides, START_SIDES), self.statistics)
         if len(sample) < 2:
             raise InputError("fewer than two background sides have speech")
         offsets = (sample[:, :, 1:] / (sample[:, :, :1] + START_RELEVANCE)).reshape(len(sample), -1)

@@ -5,7 +5,7 @@ import numpy as np
 from srefuse.arrays import Model
 from srefuse.errors import InputError
 from srefuse.kinds._alignment import PHONES
-from srefuse.kinds._gmm_training import spread, store_gmms
+from srefuse.kinds._gmm_training import random_sides, store_gmms
 from srefuse.kinds.base import Count, Kind, Training, TrainingStream
 from srefuse.kinds.phone_supervector import frame_phones
 from srefuse.numerics.gmm import MIN_FRAMES_PER_COMPONENT, Gmm, components_for, train_gmm, variance_floor_for
@@ -23,7 +23,7 @@ class PhoneUbm(Kind, frozen=True):
 
     def train(self, data: Training) -> Model:
         frames, phones = [], []
-        for side in spread(data.sides, MAX_SIDES):
+        for side in random_sides(data.sides, MAX_SIDES):
             if len(own := side[self.features]):
                 step = -(-len(own) // FRAMES_PER_SIDE)
                 frames.append(own[::step].copy())
