@@ -10,6 +10,8 @@ from numpy.testing import assert_allclose
 from scipy.special import softmax
 from scipy.stats import norm
 
+from srefuse.backends.base import Enrolment
+from srefuse.backends.gmm import Gmm as GmmBackend
 from srefuse.errors import InputError
 from srefuse.kinds._alignment import PHONES, Alignment
 from srefuse.kinds._gmm_training import store_gmms, stored_gmms
@@ -115,3 +117,13 @@ def test_a_phone_supervector_matches_its_definition(is_aligned):
     if is_aligned:
         with pytest.raises(InputError, match='keep = "all"'):
             extract(side | {"frames": side["frames"][::2]})
+
+
+def test_enrolments_that_share_sides_get_the_models_that_they_get_alone():
+    rng = np.random.default_rng(0)
+    ubm = Gmm(np.full(4, 0.25), rng.normal(size=(4, 3)), np.ones((4, 3)))
+    backend = GmmBackend(norm="none", cohort_size=1, cohort_top=1, features="x", ubm="ubm", relevance=4.0, top=2)
+    scorer = backend.scorer({}, {"ubm": ubm.to_model("u/")})
+    sides = [{"x": rng.normal(size=(50, 3)).astype(np.float32)} for _ in range(3)]
+    enrolments = [Enrolment(own, "u") for own in (sides[:1], sides, sides[1:], sides[:1])]
+    np.testing.assert_array_equal(scorer.enroll(enrolments), [scorer.enroll([own])[0] for own in enrolments])

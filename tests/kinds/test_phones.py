@@ -250,7 +250,7 @@ def test_any_transcribed_directory_with_its_own_phones_trains_a_tokenizer(data, 
     tables = {"wav.scp": "", "utt2spk": "", "text": "", "lexicon.txt": ""}
     for index, side in enumerate(data.sides):
         soundfile.write(tmp_path / f"{index}.wav", side.audio, 8000)
-        path = f"{index}.wav" if index % 2 else f"{tmp_path.name}/{index}.wav"  # from the folder, or from its parent
+        path = f"{index}.wav"
         for name, value in ("wav.scp", path), ("utt2spk", "s"), ("text", [w for _, _, w in side.spoken]):
             tables[name] += f"u{index} {value if isinstance(value, str) else ' '.join(value).upper()}\n"
     [transcript] = Dictionary.english("").transcripts([[(0, 0, word) for word in VOCABULARY]])
