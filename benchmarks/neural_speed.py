@@ -31,7 +31,7 @@ from srefuse.verification.audio import NewSide
 RATE = 16000
 SHERPA_METADATA = {
     "framework": "3d-speaker",
-    "language": "",
+    "language": "any",
     "sample_rate": str(RATE),
     "output_dim": "192",
     "normalize_samples": "1",
