@@ -1,7 +1,6 @@
 import hashlib
 import os
 import tracemalloc
-from pathlib import Path
 
 import huggingface_hub
 import numpy as np
@@ -10,7 +9,7 @@ import onnxruntime
 import pytest
 import sherpa_onnx
 from numpy.testing import assert_allclose, assert_array_equal
-from tiny_network import DIMENSION, SHERPA, WIDTHS, tiny_network
+from tiny_network import DIMENSION, FORMS, WIDTHS, tiny_network
 
 from srefuse.errors import InputError
 from srefuse.files.audio import read_audio_file
@@ -18,7 +17,7 @@ from srefuse.numerics.kaldi_fbank import Fbank
 from srefuse.speech import network as network_module
 from srefuse.speech.network import Network, open_session, run_session
 from srefuse.speech.network_file import read_network
-from srefuse.speech.network_graph import speed_up_pooling
+from srefuse.speech.network_graph import drop_final_relu, speed_up_pooling
 from srefuse.speech.network_import import import_network
 
 WESPEAKER, THREE_D_SPEAKER = Fbank(16000, 80, "hamming", 32768.0), Fbank(16000, 80, "povey", 1.0)
@@ -46,10 +45,6 @@ def by_sherpa(path, samples):
     stream.accept_waveform(16000, samples)
     stream.input_finished()
     return np.array(extractor.compute(stream))
-
-
-def cosine(a, b):
-    return a @ b / np.linalg.norm(a) / np.linalg.norm(b)
 
 
 @pytest.mark.parametrize(
@@ -175,31 +170,30 @@ def test_a_gpu_is_asked_for_where_onnxruntime_has_one_but_not_before_the_workers
     assert asked == [["CPUExecutionProvider"], [network_module.CUDA, "CPUExecutionProvider"]]
 
 
-def test_embeddings_are_sherpas_given_its_framing(tmp_path, monkeypatch):
-    """Unlike the toolkits, sherpa-onnx reflects the signal's ends and stops its filters 400 Hz short."""
+@pytest.fixture
+def sherpas_filters(monkeypatch):
+    """Unlike the toolkits, sherpa-onnx ends its filters at 7600 Hz. It also reflects the signal's ends."""
+    edges = np.linspace(np.log1p(20 / 700), np.log1p(7600 / 700), 82)
+    mels = np.log1p(np.fft.rfftfreq(512, 1 / 16000) / 700).repeat(2)
+    bank = np.stack([np.interp(mels, edges[i : i + 3], [0, 1, 0]) for i in range(80)], axis=1).astype(np.float32)
+    monkeypatch.setattr("srefuse.numerics.kaldi_fbank._bank", lambda *_: bank)
+
+
+def test_embeddings_are_sherpas_given_its_filters(tmp_path, sherpas_filters):
     (path := tmp_path / "tiny.onnx").write_bytes(tiny_network("sherpa 3d-speaker"))
     (network, _), samples = load(path.read_bytes()), sound(3)
-    monkeypatch.setattr("srefuse.numerics.kaldi_fbank._bank", lambda rate, size, filters: _bank_to_7600(size, filters))
     assert_allclose(whole(network, np.pad(samples, 120, "symmetric")).embedding, by_sherpa(path, samples), atol=1e-4)
 
 
-def _bank_to_7600(size, filters):
-    edges = np.linspace(np.log1p(20 / 700), np.log1p(7600 / 700), filters + 2)
-    mels = np.log1p(np.fft.rfftfreq(size, 1 / 16000) / 700).repeat(2)
-    return np.stack([np.interp(mels, edges[i : i + 3], [0, 1, 0]) for i in range(filters)], axis=1).astype(np.float32)
-
-
 @pytest.mark.skipif("CAMPPLUS_ONNX" not in os.environ, reason="needs the CAM++ network, named by CAMPPLUS_ONNX")
-def test_campplus_on_speech_is_close_to_sherpa(shared, tmp_path):
-    original = Path(os.environ["CAMPPLUS_ONNX"]).read_bytes()
-    network, _ = load(original)
-    labelled = onnx.load_model_from_string(import_network(original, "auto", 0, print)["onnx"].tobytes())
-    onnx.helper.set_model_props(labelled, SHERPA | {"framework": "3d-speaker", "normalize_samples": "1"})
-    labelled.metadata_props.add(key="feature_normalize_type", value="global-mean")
-    onnx.save(labelled, tmp_path / "labelled.onnx")
-    one, other = (read_audio_file(shared / f"realspeech/audio/learner000{n}-0.opus", rate=16000) for n in (1, 5))
-    theirs = by_sherpa(tmp_path / "labelled.onnx", one)
-    assert cosine(whole(network, one).embedding, theirs) > 0.9 > 0.7 > cosine(whole(network, other).embedding, theirs)
+def test_campplus_on_speech_is_sherpas_given_its_filters(shared, tmp_path, sherpas_filters):
+    labelled = onnx.load(os.environ["CAMPPLUS_ONNX"])
+    drop_final_relu(labelled.graph)
+    onnx.helper.set_model_props(labelled, FORMS["sherpa 3d-speaker"][2])
+    onnx.save(labelled, path := tmp_path / "labelled.onnx")
+    samples = read_audio_file(shared / "realspeech/audio/learner0001-0.opus", rate=16000)[: 8 * 16000]
+    ours = whole(load(path.read_bytes())[0], np.pad(samples, 120, "symmetric")).embedding
+    assert_allclose(ours, by_sherpa(path, samples), atol=1e-3)
 
 
 def test_a_file_on_the_hub_is_fetched_by_its_parts_and_checked(tmp_path, monkeypatch):
