@@ -21,8 +21,8 @@ from srefuse.numerics.metrics import evaluate
 from srefuse.options import Parser
 
 PAPERS = [name for preset in ("iir2006", "sri2005") for name in read_toml(RECIPE / f"conf/{preset}.toml")["subsystems"]]
-NETWORK = ["net_cosine", "net_plda", "net_hidden"]
-BASES = {"plain cosine": NETWORK[:1], "with PLDA": NETWORK[:2], "with the hidden layer": NETWORK}
+NETWORK = ["net_cosine", "net_plda", "net_wccn", "net_hidden"]
+BASES = {"plain cosine": NETWORK[:1], "with back ends": NETWORK[:3], "with the hidden layer": NETWORK}
 BASES["`conf/neural.toml`"] = [*NETWORK, "sv_mfcc"]
 
 

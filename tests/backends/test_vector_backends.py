@@ -173,3 +173,30 @@ def test_a_sparse_svm_scores_in_its_dual_form_as_its_weights_would():
     assert [len(model) for model in models[:2] + models[3:]] == [70 + 2 * 200 + 2, 2001, 0]
     assert_allclose(scores, expected, atol=2e-3)
     assert_allclose(scorer.score(weights[:3], tests, "u"), expected, atol=1e-5)  # as older releases stored them
+
+
+def test_plda_by_gender_expects_speakers_to_differ_as_their_own_gender_does():
+    rng, where = np.random.default_rng(0), {"m": np.arange(30) < 5, "f": np.arange(30) >= 25}
+
+    def people(gender, count):
+        means = 2 * where[gender] * rng.normal(size=(count, 30))
+        sides = [[Side(mean + rng.normal(size=30), f"{gender}{n}") for _ in range(4)] for n, mean in enumerate(means)]
+        for side in (side for own in sides for side in own):
+            side.gender = gender
+        return sides
+
+    data = SimpleNamespace(sides=[side for gender in "mf" for sides in people(gender, 60) for side in sides])
+    tested = people("f", 100)
+
+    def scores(other_gender, gender):
+        backend = Plda(**SHARED, shrinkage=0.05, other_gender=other_gender)
+        scorer = backend.scorer(backend.train(data), {})
+        models = scorer.enroll([Enrolment(sides[:1], gender) for sides in tested])
+        return scorer.score(models, [sides[1] for sides in tested], gender)
+
+    own, pooled, wrong = (
+        eer(scores(*a).ravel(), np.eye(100, dtype=bool).ravel()) for a in [(0.1, "f"), (1, "f"), (0.1, "m")]
+    )
+    assert own < pooled < wrong
+    assert_allclose(scores(0.999999, "f"), scores(1, "f"), atol=1e-2)
+    assert_allclose(scores(0.1, "u"), scores(1, "f"))  # a gender that the background lacks

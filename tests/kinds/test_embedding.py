@@ -78,7 +78,7 @@ def test_the_preset_hears_the_whole_band_feeds_clusters_and_follows_its_file(tmp
     expected = Network(model).vectors(read_audio_file(wide, rate=16000), np.ones(198, bool), int(model["chunk_frames"]))
     assert side["embedding"].shape == (DIMENSION,) and side["mllr_2"].sum() == pytest.approx(1)
     assert_allclose(side["embedding"], expected.embedding, atol=1e-5)
-    assert {name.split("/")[0] for name in recipe.scores()} == {"net_cosine", "net_plda", "net_hidden"}
+    assert {name.split("/")[0] for name in recipe.scores()} == {"net_cosine", "net_plda", "net_wccn", "net_hidden"}
 
     network.write_bytes(b"no network")
     assert "tiny.onnx: it is not an ONNX network" in recipe.step("make_vectors", status=2).output

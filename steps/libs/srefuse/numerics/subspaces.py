@@ -49,14 +49,17 @@ def whitening(covariance: Matrix) -> Matrix:
     return np.linalg.inv(np.linalg.cholesky(covariance))
 
 
-def discriminant_axes(vectors: Matrix, speakers: Vector, shrinkage: float) -> tuple[Matrix, Vector]:
+def discriminant_axes(
+    vectors: Matrix, speakers: Vector, shrinkage: float, shares: Vector | None = None
+) -> tuple[Matrix, Vector]:
     """Axes, as rows, that make the within-speaker covariance the identity and that of the speakers' means diagonal.
 
-    The second result is that diagonal, the largest value first.
+    The second result is that diagonal, the largest value first. `shares` weights each speaker's mean in it.
     """
     whiten = whitening(within_covariance(vectors, speakers, shrinkage))
     means = (speaker_means(vectors, speakers) - vectors.mean(axis=0)) @ whiten.T
     weights = np.sqrt(np.bincount(speakers))  # between trusting each speaker alike and each side alike
+    weights = weights if shares is None else weights * shares
     variances, axes = np.linalg.eigh((means.T * weights) @ means / weights.sum())
     return (axes.T @ whiten)[::-1].astype(np.float32), np.maximum(variances[::-1], 0)
 
