@@ -5,17 +5,19 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
-from typing import Any
+from typing import Any, cast
 
 from srefuse.arrays import Vector
 from srefuse.backends._subsystem import Subsystem
 from srefuse.backends.base import Enrolment
+from srefuse.corpus.stamps import digest_of
 from srefuse.engine.archives import Archive, shard_writer
 from srefuse.engine.artifacts import Artifact
 from srefuse.engine.plan import Node
 from srefuse.engine.tasks import Task, batches
 from srefuse.errors import InputError
 from srefuse.files.archive import read_entry
+from srefuse.kinds.base import Side
 from srefuse.stages.derived_sets import protocol_artifact, read_protocol
 from srefuse.stages.sides import StoredSide, scp_entries, stored_model
 from srefuse.stages.user_files import user_files
@@ -23,7 +25,9 @@ from srefuse.stages.work import Work
 
 COHORT = "cohort"
 SHARD_SIDES = 256
-SHARD_SECONDS = 7200
+SHARD_SECONDS = 14400
+
+Speakers = dict[tuple[str, str], Enrolment]  # by kind of enrolment and name
 
 
 @dataclass
@@ -131,36 +135,62 @@ def enrolled_archives(work: Work, node: Node) -> dict[tuple[str, str], Archive]:
 
 def enroll_systems(work: Work, nodes: Sequence[Node]) -> None:
     for node in nodes:
-        archives = enrolled_archives(work, node)
-        tasks = {key: _tasks(work, node, archive, *key) for key, archive in archives.items() if archive.is_wanted()}
-        if tasks:
-            print(f"  enrolling {node.name}", flush=True)
-            work.jobs.run(f"enroll_{node.name}", [task for group in tasks.values() for task in group])
-        for key, group in tasks.items():
-            archives[key].join([task.folder / "models.ark" for task in group], sum(task.cpu_seconds for task in group))
+        wanted = {key: archive for key, archive in enrolled_archives(work, node).items() if archive.is_wanted()}
+        if not wanted:
+            continue
+        print(f"  enrolling {node.name}", flush=True)
+        # A back end that reads frames gets all kinds of a set's enrolments together, as they share their sides.
+        name, reads_frames = f"enroll_{node.name}", node.build().reads_frames
+        groups: dict[tuple[str, str], dict[str, Archive]] = defaultdict(dict)
+        for (set_name, kind), archive in wanted.items():
+            archive.require_inputs()
+            groups[set_name, "" if reads_frames else kind][kind] = archive
+        tasks = {}
+        for (set_name, kind), archives in groups.items():
+            key = digest_of([archive.fingerprint() for archive in archives.values()])
+            scratch = work.store.scratch(f"{name}/{set_name}.{kind}", key)
+            tasks[set_name, kind] = _tasks(work, node, scratch, set_name, list(archives))
+        work.jobs.run(name, [task for group in tasks.values() for task, _ in group])
+        for group, archives in groups.items():
+            for kind, archive in archives.items():
+                own = [(task, shares[kind]) for task, shares in tasks[group] if kind in shares]
+                seconds = sum(share * task.cpu_seconds for task, share in own)
+                archive.join([task.folder / f"{kind}.ark" for task, _ in own], seconds)
+        work.store.clear_scratch(name)
 
 
-def enroll_shard(
-    folder: Path, system: StoredSubsystem, speakers: dict[str, Enrolment], impostors: list[list[StoredSide]]
-) -> None:
-    vectors = system.load().enroll(list(speakers.values()), impostors)
-    with shard_writer(folder / "models.ark") as write:
-        for name, vector in zip(speakers, vectors, strict=True):
-            write(name, vector)
+def enroll_shard(folder: Path, system: StoredSubsystem, speakers: Speakers, impostors: list[list[StoredSide]]) -> None:
+    vectors = dict(zip(speakers, system.load().enroll(list(speakers.values()), impostors), strict=True))
+    for kind in {kind for kind, _ in speakers}:
+        with shard_writer(folder / f"{kind}.ark") as write:
+            for name in (name for own, name in speakers if own == kind):
+                write(name, vectors[kind, name])
 
 
-def _tasks(work: Work, node: Node, archive: Archive, set_name: str, kind: str) -> list[Task]:
-    archive.require_inputs()
-    system, scratch = StoredSubsystem.of(work, node), archive.scratch()
-    speakers = enrolments(work, node, set_name, kind)
-    limit = SHARD_SECONDS / protocol(work)["enroll"][kind]["seconds"] if node.build().reads_frames else SHARD_SIDES
-    tasks: list[Task] = []
+def _tasks(
+    work: Work, node: Node, scratch: Path, set_name: str, kinds: list[str]
+) -> list[tuple[Task, dict[str, float]]]:
+    """Each task, with each kind's share of its work."""
+    system, reads_frames = StoredSubsystem.of(work, node), node.build().reads_frames
+    speakers: Speakers = {}
+    shared: dict[Side, Side] = {}  # one object for each side, by which a back end sees that it has met it
+    for kind in kinds:
+        for name, speaker in enrolments(work, node, set_name, kind).items():
+            speakers[kind, name] = speaker._replace(sides=[shared.setdefault(side, side) for side in speaker.sides])
+    sizes = {key: len(speaker.sides) for key, speaker in speakers.items()}
+    if reads_frames:
+        sizes = {key: size * protocol(work)["enroll"][key[0]]["seconds"] for key, size in sizes.items()}
+        speakers = dict(sorted(speakers.items(), key=lambda item: cast(StoredSide, item[1].sides[0]).speaker))
+    tasks: list[tuple[Task, dict[str, float]]] = []
     for gender in sorted({speaker.gender for speaker in speakers.values()}):
         impostors = impostor_segments(work, node, gender)
-        names = [name for name, speaker in speakers.items() if speaker.gender == gender]
-        for batch in batches(names, lambda name: len(speakers[name].sides), limit):
-            arguments = (system, {name: speakers[name] for name in batch}, impostors)
-            tasks.append(Task(scratch / str(len(tasks)), enroll_shard, arguments))
+        keys = [key for key, speaker in speakers.items() if speaker.gender == gender]
+        for batch in batches(keys, sizes.__getitem__, SHARD_SECONDS if reads_frames else SHARD_SIDES):
+            shares, total = defaultdict[str, float](float), sum(sizes[key] for key in batch)
+            for key in batch:
+                shares[key[0]] += sizes[key] / total
+            arguments = (system, {key: speakers[key] for key in batch}, impostors)
+            tasks.append((Task(scratch / str(len(tasks)), enroll_shard, arguments), shares))
     return tasks
 
 
