@@ -172,11 +172,11 @@ def test_the_recipes_adapt_set_does_what_the_command_does(run, verifier, srefuse
 def test_too_few_recordings_or_voices_cannot_adapt(run, verifier, shared, tmp_path):
     with pytest.raises(InputError, match="at least 20 recordings"):
         verifier.adapt(tmp_path / "new", [pair[0] for pair in run.known] * 3)
-    for speakers, each in ((slice(25, 26), 24), (slice(3), 8)):
-        files = [file for file, _ in sides_of(shared / "libritel" / "dev", each, speakers)[0].values()]
-        halves = [(half, 8000) for file in files for half in np.array_split(read_audio_file(file), 2)]
+    for speakers, pieces in (("04 05", 2), ("47 68", 2), ("07 32 36 41", 1)):
+        files = [file for own in speakers.split() for file in (shared / "realspeech" / "audio").glob(f"room{own}-*")]
+        audio = [(piece, 8000) for file in files for piece in np.array_split(read_audio_file(file), pieces)]
         with pytest.raises(InputError, match="other people"):
-            verifier.adapt(tmp_path / "new", halves)
+            verifier.adapt(tmp_path / "new", audio)
     assert list(tmp_path.iterdir()) == []
 
 

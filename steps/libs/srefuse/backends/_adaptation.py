@@ -22,6 +22,7 @@ MIN_VOICES = 8
 MIN_OF_GENDER = 5  # recordings. With fewer, all voices of that gender would sound alike
 MIN_PITCH_SPREAD = 0.06  # the deviation of the recordings' log pitch, which is higher among even a few voices
 OUTLIER = 4.0  # robust deviations. A local recording that scores higher is taken to be of the same voice
+NORMAL_10_TO_35 = 0.9  # deviations between those percentiles of a normal distribution
 SAME_VOICE = 2.5  # deviations of an impostor's score, by which two recordings of one voice exceed the rest
 
 Cohorts = Callable[[str], Sequence[Vector]]  # a gender's cohort models
@@ -103,6 +104,8 @@ def find_voices(scores: Matrix, deviation: float) -> Vector:
     known = np.ma.masked_equal(scores, 0)
     excess = (known - known.mean(axis=0) - known.mean(axis=1)[:, None] + known.mean()).filled(0) / deviation
     likeness = ((excess + excess.T) / 2)[np.triu_indices(len(scores), 1)]
+    # Strangers may spread more widely here than in training. The low scores show that, as they are all strangers'.
+    likeness /= max(np.ptp(np.quantile(likeness, [0.1, 0.35])) / NORMAL_10_TO_35, 1)
     top = max(likeness.max(), SAME_VOICE)
     return fcluster(linkage(top - likeness, "average"), top - SAME_VOICE, "distance")
 

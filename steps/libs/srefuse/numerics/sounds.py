@@ -31,6 +31,7 @@ MARGIN = 2  # around an intrusion, for the width of the windows
 PURE, PEAK_BINS = 0.93, 4  # a tone has this share of its power in two peaks of this half-width
 KEYPAD = np.array([[697, 770, 852, 941], [1209, 1336, 1477, 1633]])  # Hz. These tones can be too short to seem steady
 STEADY = 0.01  # the squared relative change of a tone's spectrum in a step
+BURST_DB = 5.0  # above the voiced peak
 DROPOUT_DB = 10.0  # below the pauses of the speech
 
 
@@ -43,15 +44,18 @@ def classify_sounds(samples: Vector) -> Vector:
     held, voicing, is_tone = _measures(samples, is_silent[::STEP])
     lean = held - VOICING_WEIGHT * np.maximum(voicing - CHANCE_VOICING, 0) - DIP_WEIGHT * _dips(levels[::STEP])
     is_foreign = widened(best_stretches(np.where(is_tone, 1, lean), SWITCH_COST) | is_tone, MARGIN)
-    is_voiced = (voicing > VOICED) & ~is_foreign
-    is_voice = widened(_in_pairs(is_voiced), REACH) & ~is_foreign
+    is_voiced = _in_pairs((voicing > VOICED) & ~is_foreign)
+    is_voice = widened(is_voiced, REACH) & ~is_foreign
     is_foreign = _runs_holding(~is_voice, is_foreign)  # with the gaps of a ring, and a drum before the first note
 
-    is_voice, is_foreign = (np.repeat(steps, STEP)[: len(levels)] for steps in (is_voice, is_foreign))
+    masks = is_voiced, is_voice, is_foreign
+    is_voiced, is_voice, is_foreign = (np.repeat(steps, STEP)[: len(levels)] for steps in masks)
     if is_voice.any():
         floor, peak = floor_and_peak(levels[is_voice])
         is_silent |= levels < floor - DROPOUT_DB
-        is_foreign |= widened(~is_voice & (levels > peak), MARGIN * STEP)  # a burst that would outweigh the speech
+        # A burst would outweigh the speech. Next to a voiced sound it must be louder than any consonant.
+        is_burst = levels > np.where(is_voice, floor_and_peak(levels[is_voiced])[1] + BURST_DB, peak)
+        is_foreign |= widened(is_burst & ~is_voiced, MARGIN * STEP)
     return np.where(is_foreign | is_silent, INTRUSION, np.where(is_voice, VOICE, BACKGROUND))
 
 

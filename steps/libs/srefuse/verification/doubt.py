@@ -12,6 +12,7 @@ from srefuse.arrays import Mask, Vector
 from srefuse.numerics.familiarity import familiarity
 from srefuse.verification.model import ExportedModel
 from srefuse.verification.recordings import Recording
+from srefuse.verification.speakers import Speaker
 
 # Distances are those of numerics/familiarity.py, in deviations.
 MAX_DISTANCE = 2.2  # the mean of a trial's two sides
@@ -25,6 +26,13 @@ def trained_doubt(model: ExportedModel, speakers: Vector, tests: Vector) -> Vect
     onset = np.clip(0.75 * np.log2(model.trained("familiarity")["speakers"] / 64), EARLIEST_ONSET, LATEST_ONSET)
     distance = (speakers + tests) / 2
     return np.where(distance > MAX_DISTANCE, np.inf, DOUBT_PER_DEVIATION * np.maximum(distance - onset, 0))
+
+
+def is_unknown_to(model: ExportedModel, speaker: Speaker) -> bool:
+    """Whether the speaker's audio is clearly of a sort on which the model has no way to give a verdict."""
+    has_fallback = any(model.fuser(name).fallback_systems_ for name in model.description.offered(speaker.kind))
+    is_checked = model.knows_its_training and not model.description.place and not has_fallback
+    return is_checked and speaker.arrays["stream/familiarity"][0] == 0
 
 
 def place_doubt(model: ExportedModel, tests: Sequence[Recording]) -> tuple[Mask, Vector]:

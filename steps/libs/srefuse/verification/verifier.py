@@ -18,12 +18,13 @@ from srefuse.verification import layout
 from srefuse.verification.adapt import Adapted, write_adapted
 from srefuse.verification.audio import Audio
 from srefuse.verification.batch import recordings_of
+from srefuse.verification.doubt import is_unknown_to
 from srefuse.verification.embedding import Embedder
 from srefuse.verification.enrolment import candidate, enrolled
 from srefuse.verification.gallery import Gallery, Standing
 from srefuse.verification.lists import ListedModel, Scores, TrialList, score_list
 from srefuse.verification.model import ExportedModel
-from srefuse.verification.reasons import error_for
+from srefuse.verification.reasons import ADVICE, error_for
 from srefuse.verification.recordings import Recording, require_speech
 from srefuse.verification.speakers import Speaker, SpeakerStore, clean_name
 
@@ -87,6 +88,9 @@ class Verifier:
         recordings = [self.model.recording(item, channel) for item in audio]
         (speaker,) = enrolled(self.model, [candidate(self.model, clean_name(name), recordings, gender, condition)])
         self.store.add(speaker, replace)
+        if is_unknown_to(self.model, speaker):
+            message = f"this audio is unlike what the model was trained on, so expect no verdicts on its like. {ADVICE}"
+            warnings.warn(message, stacklevel=2)
         return speaker
 
     def verify(
