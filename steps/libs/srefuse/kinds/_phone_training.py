@@ -1,6 +1,6 @@
 """Viterbi training of phone models, with or without transcripts."""
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import reduce
 from itertools import pairwise
 from operator import add
@@ -19,6 +19,7 @@ from srefuse.numerics.gmm import components_for
 from srefuse.numerics.hmm import PhoneModels, spread_evenly
 
 JOB_FRAMES = 100_000
+JOINED_FRAMES = 25_000
 EM_STEPS = 4  # on each set of paths, once states have several Gaussians
 SLACK = 40  # frames by which a word may lie outside its stated time
 
@@ -69,9 +70,17 @@ def reestimated(hmm: PhoneModels, stream: str, sides: Sequence[Any], paths: Sequ
     entered = np.concatenate([path[np.diff(path, prepend=-1) != 0] for path in paths])
     visits = np.bincount(entered[entered >= 0], minlength=len(hmm.stay))[: len(hmm.stay)]
     for _ in range(steps):
-        parts = (hmm.statistics(side[stream], path) for side, path in zip(sides, paths, strict=True))
+        parts = (hmm.statistics(*joined) for joined in _joined(stream, sides, paths))
         hmm = hmm.reestimated(reduce(add, parts), visits)
     return hmm
+
+
+def _joined(stream: str, sides: Sequence[Any], paths: Sequence[Array]) -> Iterator[tuple[Matrix, Array]]:
+    """The frames and states of several sides at a time, as handling a side's statistics costs more than finding them."""
+    bounds = np.unique(np.cumsum([len(path) for path in paths]) // JOINED_FRAMES, return_index=True)[1].tolist()
+    for first, end in pairwise([*bounds, len(paths)]):
+        frames = [side[stream][: len(path)] for side, path in zip(sides[first:end], paths[first:end], strict=True)]
+        yield np.concatenate(frames), np.concatenate(paths[first:end])
 
 
 def _best_paths(kind: "PhoneRecogniser", model: Model, examples: Sequence[Example]) -> Model:

@@ -37,13 +37,13 @@ def expected_counts(likelihoods: Matrix, stay: Vector, insertion_cost: float, sc
     alpha, carried = np.zeros(STATES * phones), np.array([1.0, -log_rest[0]])
     history = lanes.to_panels(np.full((phones, STATES * phones + 1), TINY))  # a lane for each previous phone
     ending, shares = np.empty((frames, phones), np.float32), np.empty((BLOCK, STATES + 1, phones), np.float32)
-    pairs, trigrams = lanes.empty(phones, BLOCK), lanes.zeros(len(history), phones, phones)
+    trigrams = lanes.zeros(-(-(phones**2) // LANES), phones)  # a lane for each (phone, previous phone)
+    pairs, panel = lanes.zeros(BLOCK, (len(trigrams) + 1) | 1).reshape(BLOCK, -1), lanes.empty(BLOCK)
     for start in range(0, frames, BLOCK):
         now, after = slice(start, start + BLOCK), slice(start + 1, start + BLOCK + 1)
         _forward(emissions[now], stay, entry, log_rest[after], alpha, carried, ending[now], shares)
-        _add_trigrams(shares, ending[now], following[after], history, pairs, trigrams)
-    in_order = lanes.from_panels(trigrams.reshape(len(history), phones * phones, -1), phones)
-    return ending.T @ following[1:], in_order.reshape((phones,) * 3)
+        _add_trigrams(shares, ending[now], following[after], history, pairs, panel, trigrams)
+    return ending.T @ following[1:], lanes.from_panels(trigrams, phones**2).reshape((phones,) * 3).swapaxes(0, 1)
 
 
 @cached_njit(fastmath=True, error_model="numpy")
@@ -114,11 +114,11 @@ def _forward(
 
 @lanes.compiled
 def _add_trigrams(
-    shares: Array, ending: Matrix, following: Matrix, history: Array, pairs: Array, trigrams: Array
+    shares: Array, ending: Matrix, following: Matrix, history: Array, pairs: Matrix, some_pairs: Matrix, trigrams: Array
 ) -> None:
     """`history` has the previous phone's distribution in each state, and in its last row at the boundary."""
     phones, boundary = ending.shape[1], history.shape[1] - 1
-    for panel in range(len(history)):
+    for panel in range(len(history) - 1, -1, -1):  # so that the spare lanes of the last are written over in `pairs`
         for t in range(len(ending)):
             entering = lanes.load(history, (panel, boundary))
             for phone in range(phones):
@@ -127,8 +127,10 @@ def _add_trigrams(
                     before = lanes.load(history, (panel, STATES * phone + state))
                     after, moving = (moving - before) * shares[t, state, phone] + before, before
                     lanes.store(history, (panel, STATES * phone + state), after)
-                lanes.store(pairs, (phone, t), after * ending[t, phone])
+                lanes.store(pairs, (t, phone * phones + panel * LANES), after * ending[t, phone])
             for lane in range(min(LANES, phones - panel * LANES)):
                 history[panel, boundary, lane] = shares[t, STATES, np.uint64(panel * LANES + lane)]
-        for phone in range(phones):
-            lanes.multiply(following.T, pairs[phone], trigrams[panel, phone], True)
+    for panel in range(len(trigrams)):
+        for t in range(len(ending)):
+            lanes.store(some_pairs, t, lanes.load(pairs, (t, panel * LANES)))
+        lanes.multiply(following.T, some_pairs, trigrams[panel], True)
