@@ -176,7 +176,7 @@ def test_of_simultaneous_enrolments_one_wins_and_none_is_lost(run, verifier, fil
 
 def test_a_kill_while_replacing_keeps_the_old_speaker(run, verifier, files):
     before = verifier.enroll("one", files[0])
-    die = "import os, sys; from srefuse.verification import UnfamiliarAudioError, Verifier; os.replace = lambda *_: os.kill(os.getpid(), 9); "
+    die = "import os, sys; from srefuse.verification import Verifier; os.replace = lambda *_: os.kill(os.getpid(), 9); "
     enrol = "Verifier(sys.argv[1]).enroll('one', sys.argv[2], replace=True)"
     assert subprocess.run([sys.executable, "-c", die + enrol, run.model, files[2]]).returncode == -9
     assert [speaker.seconds for speaker in verifier.speakers()] == [before.seconds]
