@@ -67,6 +67,16 @@ def test_the_classes_are_the_channel_pairs_and_each_is_calibrated(fuser):
         assert act_dcf(fused[rows], test.is_target[rows]) < min_dcf(fused[rows], test.is_target[rows]) + 0.03
 
 
+def test_a_long_list_loses_little_by_sampling_easy_trials(fuser, monkeypatch):
+    monkeypatch.setattr("srefuse.fusion.combiners.class_logistic.MAX_TRIALS", 3000)
+    test = generate(3, trials=20000)
+    whole, sampled = (
+        cllr(each.llr(test.scores, vectors=test.vectors), test.is_target)
+        for each in (fuser, trained(generate(0), nonnegative=True))
+    )
+    assert 0 < abs(sampled / whole - 1) < 0.03
+
+
 def test_the_nuisance_view_leaves_out_the_voice():
     data = generate(0)
     sides = distinct_sides(data.vectors, 1)
