@@ -65,7 +65,7 @@ def recipe_rows(corpus: str, peer: Path, folder: Path) -> list[list[str]]:
     theirs = timed(lambda: call("bash", peer, corpus, folder / "peer", "dev", "eval"))
     rows = [[f"`{peer.name}`", f"{theirs.cpu:.0f}", f"{theirs.wall:.0f}", "1", ""]]
     for name, options, target in [
-        ("default", [], "at most 7"),
+        ("default", [], "at most 2"),
         ("fast", ["--config", "fast"], "at most 0.5"),
     ]:
         cpu, wall = run_recipe(corpus, folder / name, *options)
