@@ -38,10 +38,11 @@ def test_a_system_that_only_the_fallback_uses_has_weight():
     assert (plain.weighted_systems_, backed.weighted_systems_) == (["system1"], ["system1", "system2"])
 
 
-def test_a_trial_has_the_mean_familiarity_of_its_sides():
-    models, tests = np.array([[1, 9], [0.2, 9], [np.nan, np.nan]]), np.array([[0.5, 0], [1, 0], [1, 0]])
-    arguments = SideInformation(familiarity="f").of_trials({"f": models}, {"f": tests})
-    assert arguments["familiarity"].tolist() == [0.75, 0.6, 0.5]
+def test_a_trial_has_the_familiarity_of_its_sides_mean_distance():
+    models, tests = np.array([[0, 3], [0, 6], [0, 4], [np.nan] * 2]), np.array([[1, 0], [1, 2], [1, 1], [1, 0]])
+    of_trials = SideInformation(familiarity="f").of_trials
+    assert of_trials({"f": models}, {"f": tests})["familiarity"].tolist() == [1, 0, 0.5, 0]
+    assert of_trials({"f": models[:, :1]}, {"f": tests[:, :1]})["familiarity"].tolist() == [0.5, 0.5, 0.5, 0]
 
 
 @pytest.mark.parametrize(

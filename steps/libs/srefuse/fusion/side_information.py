@@ -8,8 +8,9 @@ from collections.abc import Mapping
 import msgspec
 import numpy as np
 
-from srefuse.arrays import Matrix
+from srefuse.arrays import Matrix, Vector
 from srefuse.fusion.classes import trial_classes, trial_quality, trial_vectors
+from srefuse.numerics.familiarity import familiarity_at
 
 
 class SideInformation(msgspec.Struct, frozen=True, kw_only=True):
@@ -20,7 +21,7 @@ class SideInformation(msgspec.Struct, frozen=True, kw_only=True):
     hard: bool = False  # give each side to its likeliest cluster alone
     quality: str = ""  # quality measures
     vectors: tuple[str, ...] = ()  # raw vectors, in which the combiner finds classes itself
-    familiarity: str = ""  # its first value is 1 for audio like the training's, and falls to 0 for unlike audio
+    familiarity: str = ""  # [1 for audio like the training's, falling to 0; its distance], or that first value alone
 
     @property
     def model_streams(self) -> list[str]:
@@ -52,10 +53,17 @@ class SideInformation(msgspec.Struct, frozen=True, kw_only=True):
         if self.vectors:
             arguments["vectors"] = trial_vectors(*([sides[name] for name in self.vectors] for sides in (models, tests)))
         if self.familiarity:
-            # Scores mislead when both sides share an unknown channel, and far less when only one has it.
-            ends = [sides[self.familiarity][:, 0] for sides in (models, tests)]
-            arguments["familiarity"] = np.nan_to_num(ends).mean(axis=0)
+            arguments["familiarity"] = _trial_familiarity(models[self.familiarity], tests[self.familiarity])
         return arguments
+
+
+def _trial_familiarity(models: Matrix, tests: Matrix) -> Vector:
+    """Scores mislead when both sides share an unknown channel, and far less when one is a stray of a known one.
+
+    The mean of the sides' distances tells those apart. Sides that have no distance give the mean of their values.
+    """
+    mean = (models + tests) / 2
+    return np.nan_to_num(familiarity_at(mean[:, 1]) if mean.shape[1] == 2 else mean[:, 0])
 
 
 def _distinct(*names: str) -> list[str]:

@@ -46,7 +46,12 @@ def familiarity(model: Model, spectrum: Matrix, seconds: float) -> Vector:
     """[1 for familiar audio, falling to 0; its log distance, in deviations above the usual one]"""
     mean, deviation = model["usual"]
     distance = (_log_distances(model, spectrum[:1], np.array([seconds]))[0] - mean) / deviation
-    return np.array([np.clip(0.5 + (UNFAMILIAR - distance) / RAMP, 0, 1), distance])
+    return np.array([familiarity_at(distance), distance])
+
+
+def familiarity_at(distances: Vector) -> Vector:
+    """1 up to the usual distances, and 0 well beyond them."""
+    return np.clip(0.5 + (UNFAMILIAR - distances) / RAMP, 0, 1)
 
 
 def _fit(spectra: Matrix, seconds: Vector) -> Model:
