@@ -18,8 +18,11 @@ from srefuse.arrays import RATE
 from srefuse.corpus import stamps
 from srefuse.corpus.dataset import DataSet
 from srefuse.corpus.install import stop_at_problems
+from srefuse.corpus.layout import ADAPT, COHORT, by_role, role_of
 from srefuse.corpus.recordings import DROP_HINT
 from srefuse.corpus.settings import checked
+from srefuse.corpus.sources import read_adapt
+from srefuse.corpus.table_names import entries
 from srefuse.errors import InputError, unknown
 from srefuse.files import audio, tables
 from srefuse.files.atomic import replacing
@@ -67,6 +70,8 @@ def build(out: Path, table: dict[str, Any]) -> dict[str, str]:
         problems.advise(DROP_HINT)
     if not sides and not problems:
         problems.add(f"{root} holds no <part>/<reader>/<chapter>/*.flac")
+    given = Path(settings.librispeech_root or root).expanduser().resolve()
+    unlabelled = added_adapt_set(sorted({given, root}), states, problems, notes)
     stop_at_problems(problems, out.parent / "data")
 
     speakers = pool.by_speaker().values()
@@ -77,8 +82,19 @@ def build(out: Path, table: dict[str, Any]) -> dict[str, str]:
     sets = {role: pool.only(name for name in pool.speaker if sides[name].role == role) for role in ROLES.values()}
     if not all(data.speaker for data in sets.values()):
         sets = split_speakers(pool, settings, notes)
+    unlabelled.write(out / ADAPT)
     write_protocol(out, sets, settings, notes)
     return states
+
+
+def added_adapt_set(homes: list[Path], states: dict[str, str], problems: Problems, notes: list[str]) -> DataSet:
+    """The unlabelled set that a user has put in one of these folders. It is empty if there is none."""
+    states |= stamps.file_states(homes)
+    folders = (path for home in homes for path in entries(home) if path.is_dir())
+    added = by_role([path for path in folders if role_of(path.name) in (ADAPT, COHORT)])
+    if COHORT in added:
+        notes.append(f"{added[COHORT]} is not used: LibriSpeech's cohort is drawn from its background")
+    return read_adapt(added[ADAPT], states, problems, notes) if ADAPT in added else DataSet()
 
 
 def find_parts(settings: Settings, notes: list[str]) -> tuple[Path, list[str]]:

@@ -99,6 +99,21 @@ def test_a_copy_with_one_role_is_split_by_speaker(copy, tmp_path):
     assert all(words in notes for words in ("using dev-other", "6 for background, 3 for dev, 3 for eval"))
 
 
+@pytest.mark.parametrize("name", ["adapt", "LibriSpeech/Unlabelled"])
+def test_an_unlabelled_set_beside_the_parts_is_used_while_it_is_there(copy, tmp_path, name):
+    corpus, work = tmp_path / "in", tmp_path / "work"
+    shutil.copytree(copy, corpus / "LibriSpeech")
+    run_stage(corpus, work, *SMALL)
+    write_noise(corpus / name / "call.wav")
+    (corpus / "cohort").mkdir()
+    assert "cohort is not used" in run_stage(corpus, work, *SMALL)
+    (source,) = DataDir(work / "data/adapt").source.values()
+    assert source.location == str(corpus / name / "call.wav")
+    shutil.rmtree(corpus / name)
+    run_stage(corpus, work, *SMALL)
+    assert "adapt/utt2spk" not in installed(work)
+
+
 def archive_of(members):
     with tarfile.open(fileobj=(buffer := io.BytesIO()), mode="w:gz", compresslevel=1) as archive:
         for name, path in members.items():
