@@ -12,9 +12,11 @@ from srefuse.engine.folder import find_recipe
 from srefuse.files.tables import write_table
 from srefuse.report.outputs import write_report
 from srefuse.stages.derived_sets import make_cohort
+from srefuse.stages.enrolment import enroll_systems
 from srefuse.stages.extraction import make_section
 from srefuse.stages.fusers import fuse
 from srefuse.stages.scoring import score_systems
+from srefuse.stages.training import train_back_ends
 from srefuse.stages.work import Work
 
 SIDES = {"1side": 1, "3side": 3, "4side": 4}
@@ -71,6 +73,8 @@ class Generated:
         make_cohort(work)
         for section in ("features", "models", "vectors"):
             make_section(work, section)
+        train_back_ends(work, work.systems())
+        enroll_systems(work, work.systems())
         score_systems(work, work.systems())
         for section in ("projections", "clusters"):
             make_section(work, section)

@@ -55,3 +55,19 @@ def test_only_changed_systems_are_listed_and_only_equal_trials_are_paired(genera
     assert "primary met the same trials in training" in ablation_text(table, works)
     assert f"| snerf | swapped | {noise:.2f} [" in ablation_text(table, works, "markdown")
     assert rf"\textbf{{{noise - snerf:+.2f}}}" in ablation_text(table, works, "latex")
+
+
+def test_a_swapped_file_that_the_variants_will_not_take_is_named_before_they_run(generated, monkeypatch, capsys):
+    monkeypatch.setattr("srefuse.cli.ablate._run", lambda *_: 1)  # the first variant fails at once
+    (study := generated.folder / "study.toml").write_text("[variants.a]\ncompress = false")
+
+    def printed():
+        work = generated.fuse("conditions=1side-1side", "subsystems=snerf")
+        capsys.readouterr()
+        assert main([str(study), "--work", str(work.path)]) == 1
+        return capsys.readouterr().out
+
+    assert printed() == "Variant base\n"
+    path = generated.exp / "scores/snerf/dev/1side-1side"
+    path.write_text(path.read_text().replace("\n", "1\n"))
+    assert "without your own exp/scores/snerf/dev/1side-1side in" in printed().splitlines()[0]

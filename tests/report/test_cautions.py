@@ -4,9 +4,12 @@ import kaldiio
 import numpy as np
 import pytest
 
+from srefuse.files.models import save_model
 from srefuse.files.notes import caution
 from srefuse.files.tables import write_table
+from srefuse.report.notes import cautions
 from srefuse.report.outputs import summary
+from srefuse.stages.work import Work
 
 ONE_LIST = ("conditions=1side-1side", "subsystems=snerf")
 
@@ -51,6 +54,21 @@ def test_unfamiliar_audio_is_counted_and_the_remedy_named(generated):
     write_table(generated.data / "adapt/utt2spk", {"u": "u"})
     share, limit = above_the_table(generated.report(*settings))
     assert "srefuse adapt" not in share and "adapt/ cannot adapt snerf" in limit
+
+
+@pytest.mark.parametrize(("men", "left_out"), [(5, []), (4, ["m"])])
+def test_an_adapted_set_is_named_with_any_gender_that_has_too_few_voices(generated, men, left_out):
+    cosine = "systems.own_cosine={kind='cosine', vectors='own', norm='none'}"
+    folder = generated.fuse("conditions=1side-1side", cosine, "subsystems=own_cosine").path
+    assert cautions(Work(folder), "eval") == []
+    write_table(generated.data / "adapt/utt2spk", {"u": "u"})
+    (generated.folder / "vectors.adapt.scp").touch()
+    save_model(generated.exp / "systems/own_cosine/adapt.npz", {"genders": np.array(["f"] * 20 + ["m"] * men)})
+    adapted, *limits, swapped = cautions(Work(folder), "eval")
+    assert "your own exp/systems/own_cosine/adapt.npz" in swapped  # as it was not the recipe that wrote it
+    assert adapted == "eval was adapted on the unlabelled recordings of adapt/."
+    assert [limit.partition("too few voices of gender ")[2][0] for limit in limits] == left_out
+    assert cautions(Work(folder), "dev") == [swapped]
 
 
 def test_a_file_of_the_users_is_named_for_as_long_as_it_is_used(generated):
