@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# The whole method, stage by stage. ./run.sh --help lists the options, and conf/default.toml the settings.
+# The whole method, stage by stage. ./run.sh --help lists the options, and conf/default.toml the default recipe.
 # A step skips what is up to date, so running everything again costs only what a change touches; --plan lists that.
 # The top of each step names the tables of the configuration that it reads, and the module that holds each method.
 set -euo pipefail

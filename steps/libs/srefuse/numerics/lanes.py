@@ -31,12 +31,12 @@ EXP_LIMIT = 50.0  # beyond it, results or their products would be denormal numbe
 
 _FLOATS, _INTEGERS = ir.VectorType(ir.FloatType(), LANES), ir.VectorType(ir.IntType(32), LANES)
 
-# For a loop that Python calls, always with the same types: numba's cache can mix up those of concurrent jobs.
+# Decorates a loop that Python calls. Always pass it the same types: numba's cache can mix up those of concurrent jobs.
 compiled = cached_njit(error_model="numpy")
 
 
 def empty(*shape: int) -> Array:
-    """(*shape, LANES), with no row across more cache lines than it needs."""
+    """An unfilled panel of shape (*shape, LANES), aligned so that no row spans a cache line needlessly."""
     size = math.prod(shape) * LANES
     values = np.empty(size + CACHE_LINE // 4, np.float32)
     return values[-values.ctypes.data % CACHE_LINE // 4 :][:size].reshape(*shape, LANES)
@@ -48,14 +48,14 @@ def zeros(*shape: int) -> Array:
 
 
 def as_input(array: Array) -> Array:
-    """Always of one type to numba, so that a loop is compiled once."""
+    """The array as read-only, contiguous float32. numba then always sees one type, and compiles a loop once."""
     view = np.ascontiguousarray(array, np.float32).view()
     view.flags.writeable = False
     return view
 
 
 def to_panels(matrix: Matrix) -> Array:
-    """(panels, columns, LANES): each row of `matrix` gets a lane, and spare lanes hold 0."""
+    """The matrix in the shape (panels, columns, LANES). Each of its rows gets a lane, and spare lanes hold 0."""
     panels = zeros(-(-len(matrix) // LANES), matrix.shape[1])
     for panel, start in zip(panels, range(0, len(matrix), LANES), strict=True):
         panel[:, : len(matrix) - start] = matrix[start : start + LANES].T
@@ -75,7 +75,7 @@ register_model(_Row)(lambda manager, kind: models.PrimitiveModel(manager, kind, 
 
 
 def _rows(context: Any, builder: Any, kinds: Any, values: Any) -> list[Any]:
-    """A number stands for a row of it."""
+    """An intrinsic's arguments as rows: a number is repeated in every lane."""
 
     def row(kind: Any, value: Any) -> Any:
         number = context.cast(builder, value, kind, types.float32)
@@ -107,7 +107,7 @@ def _is_panel(kind: Any) -> bool:
 
 @intrinsic
 def load(_: Any, panel: Any, index: Any) -> Any:
-    """panel[index], or the LANES values from there on if the index names a single one."""
+    """The row panel[index]. If the index names a single value, the row is the LANES values from there on."""
 
     def build(context: Any, builder: Any, signature: Any, values: Any) -> Any:
         return builder.load(_address(context, builder, signature, values), align=4)
@@ -117,7 +117,7 @@ def load(_: Any, panel: Any, index: Any) -> Any:
 
 @intrinsic
 def store(_: Any, panel: Any, index: Any, row: Any) -> Any:
-    """panel[index] = row"""
+    """Write a row to the place that `load` reads: panel[index] = row."""
 
     def build(context: Any, builder: Any, signature: Any, values: Any) -> None:
         builder.store(values[2], _address(context, builder, signature, values), align=4)
@@ -132,14 +132,14 @@ def full(_: Any, value: Any) -> Any:
 
 @intrinsic
 def if_above(_: Any, left: Any, right: Any, then: Any, otherwise: Any) -> Any:
-    """np.where(left > right, then, otherwise)"""
+    """Choose lane by lane, as np.where(left > right, then, otherwise) does."""
     build = _on_rows(lambda builder, a, b, c, d: builder.select(builder.fcmp_ordered(">", a, b), c, d))
     return _ROW(left, right, then, otherwise), build
 
 
 @intrinsic
 def _times_two_to(_: Any, row: Any, exponents: Any) -> Any:
-    """The whole-number exponents are the lowest bits of `exponents`."""
+    """Multiply each lane by 2 ** n, where the whole number n is held in the lowest bits of `exponents`."""
 
     def build(builder: Any, values: Any, bits: Any) -> Any:
         shifted = builder.shl(builder.bitcast(bits, _INTEGERS), _INTEGERS([23] * LANES))
@@ -169,7 +169,7 @@ def highest(_: Any, row: Any) -> Any:
 
 
 def _define(operation: Callable[..., Any], instruction: Callable[..., Any]) -> None:
-    """For a row on the left, and a row or a number on the right. "contract" lets a * b + c be one instruction."""
+    """Teach numba an operator between a row and a row or number. "contract" lets a * b + c be one instruction."""
     type_callable(operation)(lambda context: lambda left, right: _ROW if left == _ROW else None)
     for right in _Row, types.Number:
         lower_builtin(operation, _Row, right)(
@@ -189,7 +189,7 @@ def maximum(left: Any, right: Any) -> Any:
 
 @numba.njit(forceinline=True)
 def exp(row: Any) -> Any:
-    """Of values up to EXP_LIMIT. Those below -EXP_LIMIT count as that."""
+    """The exponential of each lane. Values must not exceed EXP_LIMIT, and those below -EXP_LIMIT count as that."""
     power = maximum(row, -EXP_LIMIT) * (1 / math.log(2))
     rounded = power + 1.5 * 2**23  # in float32, which pushes out the fraction
     f = power - (rounded - 1.5 * 2**23)
@@ -221,7 +221,7 @@ def multiply(left: Matrix, right: Matrix, out: Matrix, add: bool) -> None:
 
 
 def inner_products(panels: Array, count: int, vectors: Matrix) -> Matrix:
-    """from_panels(panels, count) @ vectors.T. BLAS would first copy both into its own layout."""
+    """The product from_panels(panels, count) @ vectors.T, without the copy of both that BLAS would first make."""
     if panels.shape[1] != vectors.shape[1]:
         raise ValueError(f"vectors of {panels.shape[1]} and of {vectors.shape[1]} dimensions have no inner product")
     products = zeros(len(panels), len(vectors))

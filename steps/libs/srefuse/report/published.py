@@ -3,7 +3,7 @@
 from srefuse.numerics.metrics import NIST_COSTS
 from srefuse.report.measures import WHOLE, metrics_of
 from srefuse.report.results import Place, Results
-from srefuse.report.tables import Table
+from srefuse.report.tables import Row, Table
 
 SRE04_CORE, SRE06_CORE = "1side-1side", "1conv4w-1conv4w"
 
@@ -91,7 +91,7 @@ def beside_sri05(results: Results) -> Table:
 def beside_iir06(results: Results, cpu_times: Table) -> Table:
     """It has rows only for the core condition of SRE06. `cpu_times` is this run's Table 2."""
     ours = {row["system"]: row for row in cpu_times.rows if row["condition"] == SRE06_CORE}
-    rows = []
+    rows: list[Row] = []
     for name, hours, enrolment, test in IIR_TABLE_2 if _is_nist_evaluation(results) else ():
         if name in ours:
             rows.append({"system": name})
