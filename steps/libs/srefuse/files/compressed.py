@@ -13,36 +13,34 @@ from srefuse.arrays import Matrix
 MARK = b"\0BCM "
 HEADER = struct.Struct("<ffii")  # minimum, range, rows, columns
 STEPS = 65535
-BLOCK_VALUES = 2**14  # that stay in the processor's cache
 KNOTS = np.array([0, 64, 192, 255], np.float32)  # the bytes that stand for the four values
 SHARES = np.array([np.interp(np.arange(256), KNOTS, knot) for knot in np.eye(4)], np.float32)  # of each, in a byte
 
 
 def encode(matrix: Matrix) -> bytes:
     """`matrix` is float32, with at least five rows."""
+    from srefuse.files.compressed_kernels import to_codes  # numba is slow to import
+
     columns, rows = np.array(matrix.T, order="C"), len(matrix)
     marks = np.sort(columns)[:, [0, rows // 4, 3 * (rows // 4), rows - 1]].astype(np.float64)
     low, span = marks.min(), np.float32(np.ptp(marks) or 1 + abs(marks.min()))
     # The four must rise strictly, which is that they never fall once 0, 1, 2 and 3 are taken off.
     steps = np.maximum.accumulate(np.rint((marks - low) / span * STEPS) - np.arange(4), axis=1)
     steps = (np.minimum(steps, STEPS - 3) + np.arange(4)).astype("<u2")
-    values = _values(low, span, steps).T[:, :, None]
-    slopes = np.diff(KNOTS)[:, None, None] / np.maximum(np.diff(values, axis=0), np.float32(1e-30))
-    codes, width = np.empty(columns.shape, np.uint8), BLOCK_VALUES // rows + 1
-    for part in (slice(start, start + width) for start in range(0, len(columns), width)):
-        pieces = zip(values[:, part], values[1:, part], slopes[:, part], strict=False)
-        codes[part] = sum((columns[part].clip(first, last) - first) * slope for first, last, slope in pieces) + 0.5
+    values, codes = _values(low, span, steps), np.empty(columns.shape, np.uint8)
+    to_codes(columns, values, np.diff(KNOTS) / np.maximum(np.diff(values), np.float32(1e-30)), codes)
     return b"".join([MARK, HEADER.pack(low, span, *matrix.shape), steps.tobytes(), codes.tobytes()])
 
 
 def decode(entry: bytes) -> Matrix:
+    from srefuse.files.compressed_kernels import from_codes
+
     low, span, rows, columns = HEADER.unpack_from(entry, len(MARK))
     steps = np.frombuffer(entry, "<u2", 4 * columns, len(MARK) + HEADER.size).reshape(columns, 4)
     codes = np.frombuffer(entry, np.uint8, rows * columns, len(MARK) + HEADER.size + steps.nbytes)
-    tables, matrix = _values(low, span, steps) @ SHARES, np.empty((columns, rows), np.float32)
-    for column, table, code in zip(matrix, tables, codes.reshape(columns, rows), strict=True):
-        table.take(code, out=column, mode="wrap")  # which, unlike the default, writes in place
-    return np.ascontiguousarray(matrix.T)
+    matrix = np.empty((rows, columns), np.float32)
+    from_codes(codes.reshape(columns, rows), _values(low, span, steps) @ SHARES, matrix)
+    return matrix
 
 
 def _values(low: float, span: float | np.float32, steps: Matrix) -> Matrix:
