@@ -117,7 +117,7 @@ def by_pattern(audio: list[Path], folder: Path, pattern: PathPattern, notes: lis
 
 
 def _apart_by_gender(labels: list[Labels], notes: list[str]) -> list[Labels]:
-    """male/01 and female/01 are two people."""
+    """The labels, with a name that stands under both genders, as in male/01 and female/01, made two speakers."""
     both = {own.speaker for own in labels if own.gender == "m"} & {own.speaker for own in labels if own.gender == "f"}
     if both:
         notes.append(f"{len(both)} name(s) stand under both genders, so {min(both)} is m_{min(both)} and f_{min(both)}")

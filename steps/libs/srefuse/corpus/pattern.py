@@ -86,7 +86,7 @@ class PathPattern:
 
 
 def _compiled(tokens: list[re.Match[str]], lazy: str) -> re.Pattern[str]:
-    """With `lazy` = "?", each field and * takes as little as it can."""
+    """The pattern as a regular expression. With `lazy` = "?", each field and * takes as little as it can."""
     pieces = []
     for token, following in zip_longest(tokens, tokens[1:]):
         if field := token[1]:

@@ -46,7 +46,7 @@ def read_ctm(
 
 
 def ctm_reader(path: Path) -> Callable[[str], list[Word]]:
-    """From a recording to its words. A tidy file is parsed a recording at a time, as it may hold millions."""
+    """A function from a recording to its words. A tidy file may hold millions, so it is parsed piece by piece."""
     if not (spans := _tidy_spans(path)):
         words = read_ctm(path)
         return lambda recording: words.get(recording, [])

@@ -144,7 +144,7 @@ class DataDir:
         return [path.name for path in listed_files(self.path / "trials")]
 
     def enrolment_kind(self, condition: str) -> str:
-        """From the names in enroll/ alone, so that a step with nothing to do reads no table."""
+        """A condition's first half, found from the names in enroll/, so a step with nothing to do reads no table."""
         return enrolment_kind(condition, [path.name for path in self._enrolment_files])
 
     def test_kind(self, condition: str) -> str:

@@ -18,7 +18,7 @@ FRONT_END_SETTINGS = {"count", "c0", "deltas", "keep", "context", "every"}
 
 
 class Shape(NamedTuple):
-    """Of one side's array."""
+    """The size of one side's array in a stream."""
 
     width: float = 40  # values in a row, or in the vector with its zeros
     rows_per_second: float = 0  # 0 for one vector a side
