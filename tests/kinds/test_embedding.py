@@ -1,3 +1,4 @@
+from pathlib import Path
 from types import SimpleNamespace
 
 import numpy as np
@@ -73,7 +74,7 @@ def test_the_preset_hears_the_whole_band_feeds_clusters_and_follows_its_file(tmp
         'side_information=["mllr_2"]',
     ]
     options = ["--config", "neural", "--stop-stage", 8, *(word for text in settings for word in ("--set", text))]
-    recipe.run(*options)
+    recipe.run(*options, "--cmd", Path(__file__).parents[1] / "recipe" / "kaldi_style_launcher.sh")
     side, model = StoredSide(recipe.work / "data/eval", "eval0_a"), load_model(recipe.work / "exp/models/embedding.npz")
     expected = Network(model).vectors(read_audio_file(wide, rate=16000), np.ones(198, bool), int(model["chunk_frames"]))
     assert side["embedding"].shape == (DIMENSION,) and side["mllr_2"].sum() == pytest.approx(1)
