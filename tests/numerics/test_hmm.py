@@ -43,6 +43,7 @@ def test_statistics_match_their_definition_and_leave_out_foreign_states(hmm, fra
     assert_allclose(found.sums, posteriors.T @ frames, atol=1e-3)
     assert_allclose(found.squares, posteriors.T @ frames**2, atol=1e-3)
     assert_allclose(found.log_likelihood, totals[is_own].sum(), rtol=1e-5)
+    assert hmm.log_likelihood(frames, states) == found.log_likelihood
 
 
 def test_statistics_refuse_a_path_longer_than_the_frames(hmm, frames):

@@ -94,7 +94,7 @@ class SvmScorer:
         scores = np.zeros((len(models), len(columns)))
         if len(columns):
             is_dual = np.array([model[-1] == DUAL_MARK for model in models])
-            dual, primal = np.flatnonzero(is_dual), np.flatnonzero(~is_dual)
+            dual, primal = np.flatnonzero(is_dual).tolist(), np.flatnonzero(~is_dual).tolist()
             if len(dual):
                 scores[dual] = self._dual_scores([models[index] for index in dual], vectors)
             for start in range(0, len(primal), BLOCK_MODELS):

@@ -76,7 +76,7 @@ def reestimated(hmm: PhoneModels, stream: str, sides: Sequence[Any], paths: Sequ
 
 
 def _joined(stream: str, sides: Sequence[Any], paths: Sequence[Array]) -> Iterator[tuple[Matrix, Array]]:
-    """The frames and states of several sides at a time, as handling a side's statistics costs more than finding them."""
+    """The frames and states of several sides at a time, as adding up each side's statistics would cost more."""
     bounds = np.unique(np.cumsum([len(path) for path in paths]) // JOINED_FRAMES, return_index=True)[1].tolist()
     for first, end in pairwise([*bounds, len(paths)]):
         frames = [side[stream][: len(path)] for side, path in zip(sides[first:end], paths[first:end], strict=True)]
