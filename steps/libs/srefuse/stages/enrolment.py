@@ -135,16 +135,19 @@ def enrolled_archives(work: Work, node: Node) -> dict[tuple[str, str], Archive]:
 
 def enroll_systems(work: Work, nodes: Sequence[Node]) -> None:
     for node in nodes:
-        wanted = {key: archive for key, archive in enrolled_archives(work, node).items() if archive.is_wanted()}
-        if not wanted:
+        every = enrolled_archives(work, node)
+        if not (wanted := [archive for archive in every.values() if archive.is_wanted()]):
             continue
         print(f"  enrolling {node.name}", flush=True)
         # A back end that reads frames gets all kinds of a set's enrolments together, as they share their sides.
+        # That holds even if only one is wanted, so that a resumed run finds its shards again.
         name, reads_frames = f"enroll_{node.name}", node.build().reads_frames
         groups: dict[tuple[str, str], dict[str, Archive]] = defaultdict(dict)
-        for (set_name, kind), archive in wanted.items():
-            archive.require_inputs()
+        for (set_name, kind), archive in every.items():
             groups[set_name, "" if reads_frames else kind][kind] = archive
+        groups = {key: own for key, own in groups.items() if any(archive in wanted for archive in own.values())}
+        for archive in wanted:
+            archive.require_inputs()
         tasks = {}
         for (set_name, kind), archives in groups.items():
             key = digest_of([archive.fingerprint() for archive in archives.values()])
@@ -153,6 +156,8 @@ def enroll_systems(work: Work, nodes: Sequence[Node]) -> None:
         work.jobs.run(name, [task for group in tasks.values() for task, _ in group])
         for group, archives in groups.items():
             for kind, archive in archives.items():
+                if archive not in wanted:
+                    continue
                 own = [(task, shares[kind]) for task, shares in tasks[group] if kind in shares]
                 seconds = sum(share * task.cpu_seconds for task, share in own)
                 archive.join([task.folder / f"{kind}.ark" for task, _ in own], seconds)
