@@ -32,4 +32,4 @@ def from_codes(codes: Matrix, tables: Matrix, matrix: Matrix) -> None:
 
 with suppress(RuntimeError):  # no folder is writable, so each process compiles for itself
     for loop in to_codes, from_codes:
-        loop.enable_caching()  # type: ignore[attr-defined]
+        loop.enable_caching()
