@@ -8,6 +8,7 @@ from pathlib import Path
 from srefuse.cli._repeats import refuse_repeats
 from srefuse.errors import InputError
 from srefuse.options import Parser, cores, positive_integer
+from srefuse.verification.layout import require_writable
 
 SHOWN = 10  # of the files that could not be used
 
@@ -43,8 +44,9 @@ def add_jobs(parser: Parser) -> None:
 def check_outputs(paths: Sequence[Path], force: bool) -> None:
     """Before any work is done."""
     for path in paths:
-        if path.is_dir():
-            raise InputError(f"{path} is a folder: --out names a file")
+        if path.exists() and not path.is_file():
+            raise InputError(f"{path} is a folder, a pipe or a device: --out names a file")
+        require_writable(path)
         if path.exists() and not force:
             raise InputError(f"{path} exists already: name another --out, or replace it with --force")
 

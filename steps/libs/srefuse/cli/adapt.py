@@ -14,7 +14,7 @@ from srefuse.verification.verifier import Verifier
 
 def main(arguments: list[str]) -> None:
     parser = model_parser("adapt", __doc__)
-    parser.add_argument("--labelled", action="store_true", help="each folder in AUDIO holds one speaker")
+    parser.add_argument("--labelled", action="store_true", help="AUDIO has a folder for each speaker")
     parser.add_argument("--no-labels", action="store_true", help="do not use the utt2spk of a data directory")
     add_jobs(parser)
     parser.add_argument("new_model", metavar="NEW_MODEL", help="a new folder")

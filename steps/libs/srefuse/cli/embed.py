@@ -5,6 +5,7 @@ from pathlib import Path
 from urllib.parse import quote
 
 from srefuse.cli._speaker_options import add_jobs, check_outputs, list_unused, model_parser
+from srefuse.corpus.paths import fits_in_a_table
 from srefuse.errors import InputError
 from srefuse.files.archive import write_entry, write_scp
 from srefuse.files.atomic import replacing
@@ -22,10 +23,15 @@ def main(arguments: list[str]) -> None:
     add_jobs(parser)
     parser.add_argument("audio", nargs="+", metavar="AUDIO", help="files, folders or Kaldi data directories")
     options = parser.parse(arguments)
-    ark, scp = (Path(f"{options.out.removesuffix('.ark')}.{ending}") for ending in ("ark", "scp"))
+    prefix = re.sub(r"\.(ark|scp)$", "", options.out)
+    if prefix.rpartition("/")[2] in ("", ".", ".."):
+        raise InputError(f"--out is the start of two files' names, such as {Path(prefix) / 'vectors'}, not a folder")
+    ark, scp = Path(f"{prefix}.ark"), Path(f"{prefix}.scp")
     check_outputs([ark, scp], options.force)
     model, named = ExportedModel(Path(options.model)), named_audio(options.audio)
     keys = [re.sub(r"\s", lambda space: quote(space[0]), each.name) for each in named]  # Kaldi's keys hold no space
+    for name in (name for name in [*keys, str(ark.absolute())] if not fits_in_a_table(Path(name))):
+        raise InputError(f"{name!a}: an scp cannot hold this name; rename the file")
     if len(set(keys)) < len(keys):
         raise InputError("two paths differ only in that one has a space where the other has %20: rename one")
 

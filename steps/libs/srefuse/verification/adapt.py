@@ -1,5 +1,6 @@
 """A copy of an exported model that also knows a new place, from recordings that were made there."""
 
+import shutil
 from collections import Counter, defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, field
@@ -13,12 +14,12 @@ from srefuse.arrays import Vector
 from srefuse.backends import _adaptation as adaptation
 from srefuse.corpus.stamps import digest_of
 from srefuse.errors import InputError
-from srefuse.files.atomic import link_or_copy
 from srefuse.files.models import save_model
 from srefuse.fusion.calibration import calibrate
 from srefuse.kinds.familiarity import Familiarity
 from srefuse.numerics.metrics import NIST_COSTS
 from srefuse.verification import layout
+from srefuse.verification.doubt import LATEST_ONSET
 from srefuse.verification.enrolment import add_place_statistics, candidate, enrolled
 from srefuse.verification.gallery import Gallery
 from srefuse.verification.model import ExportedModel
@@ -54,10 +55,9 @@ def write_adapted(
         raise InputError(f"{model.folder} is of an earlier release, and must be exported again to be adapted")
     recordings, unused = _usable(model, processed)
     place = _fit(model, folder, list(recordings.values()))
-    for path in model.folder.rglob("*.npz"):
-        if (name := path.relative_to(model.folder)).parts[0] not in (layout.PLACE, "speakers"):
-            (folder / name).parent.mkdir(parents=True, exist_ok=True)
-            link_or_copy(path, folder / name)
+    for path in (path for part in layout.TRAINED for path in (model.folder / part).rglob("*.npz")):
+        (copy := folder / path.relative_to(model.folder)).parent.mkdir(parents=True, exist_ok=True)
+        shutil.copyfile(path, copy)  # a hard link would change when the old model is overwritten
     identity = digest_of([description.identity, [each["long_term_spectrum"].tolist() for each in recordings.values()]])
     description = msgspec.structs.replace(description, identity=identity, place=place)
     layout.write_description(folder, description)
@@ -111,7 +111,9 @@ def _fit(model: ExportedModel, folder: Path, recordings: Sequence[Recording]) ->
     streams = {stream for system in description.systems for stream in description.nodes[system].streams}
     save_sides(layout.place_path(folder, "sides"), recordings, sorted(streams))
     save_model(layout.place_path(folder, "familiarity"), Familiarity().fit(recordings, voices.tolist()))
-    return layout.Place(len(recordings), len(set(voices)), kind, test, adaptation.covered_genders(genders))
+    is_foreign = model.knows_its_training and np.median([each["familiarity"][1] for each in recordings]) > LATEST_ONSET
+    covered = adaptation.covered_genders(genders)
+    return layout.Place(len(recordings), len(set(voices)), kind, test, covered, bool(is_foreign))
 
 
 def _calibration(model: ExportedModel, recordings: Sequence[Recording], labels: Sequence[str]) -> tuple[float, float]:

@@ -1,10 +1,12 @@
 """New audio, from a file, an array or a data directory, at whatever rate an extractor asks for."""
 
-from collections.abc import Mapping, Sequence
+import reprlib
+from collections.abc import Iterable, Mapping, Sequence
 from functools import lru_cache
+from numbers import Real
 from os import PathLike
 from pathlib import Path
-from typing import Any, NamedTuple, TypeAlias
+from typing import Any, NamedTuple, TypeAlias, TypeGuard
 
 import numpy as np
 
@@ -27,20 +29,37 @@ Audio: TypeAlias = str | PathLike[str] | tuple[Array, int] | Utterance  # the pa
 _whole_recording = lru_cache(2)(read_audio)  # a recording's utterances come one after another, at up to two rates
 
 
+def is_audio(item: object) -> TypeGuard[Audio]:
+    """Whether it is one recording. A tuple of two files is not."""
+    is_pair = isinstance(item, tuple) and len(item) == 2 and isinstance(item[1], Real) and not is_audio(item[0])
+    return is_pair or isinstance(item, str | PathLike | Utterance)
+
+
+def one_audio(item: object) -> Audio:
+    if not is_audio(item):
+        raise InputError(f"audio is a file's name, or a pair (samples, rate) in that order, not {reprlib.repr(item)}")
+    return item
+
+
+def audio_list(given: Audio | Iterable[Audio]) -> list[Audio]:
+    """One recording, or any collection of them, as a list."""
+    if is_audio(given) or not isinstance(given, Iterable):
+        return [one_audio(given)]
+    return list(map(one_audio, given))
+
+
 class NewSide:
     """`cuts` are stretches to leave out, each a first frame and an end."""
 
     def __init__(
         self, audio: Audio, channel: str | None, word_settings: Mapping[str, Any], cuts: Sequence[tuple[int, int]] = ()
     ) -> None:
-        if isinstance(audio, Utterance):
-            self.title = f"utterance '{audio.name}'"
-        elif isinstance(audio, str | PathLike):
+        if isinstance(one_audio(audio), str | PathLike):
             self.title = str(audio)
-        elif isinstance(audio, tuple) and len(audio) == 2:
-            self.title = "the array"
+        elif isinstance(audio, Utterance):
+            self.title = f"utterance '{audio.name}'"
         else:
-            raise InputError("audio is a file's name, or a pair (samples, rate)")
+            self.title = "the array"
         self._audio, self._channel, self._word_settings, self._cuts = audio, channel, word_settings, cuts
         self._samples: dict[int, Vector] = {}
         self._words: Sequence[tuple[float, float, str]] | None = None
@@ -73,7 +92,14 @@ class NewSide:
     def _read(self, rate: int) -> Vector:
         audio = self._audio
         if isinstance(audio, Utterance):
-            whole = _whole_recording(audio.source._replace(channel=audio.source.channel or self._channel), rate)
+            from srefuse.corpus.recordings import OVERSHOOT  # slow to import
+
+            try:
+                whole = _whole_recording(audio.source._replace(channel=audio.source.channel or self._channel), rate)
+            except InputError as error:
+                raise InputError(f"{self.title}: {error}") from error
+            if max(audio.start, audio.end or 0) > (seconds := len(whole) / rate) + OVERSHOOT:
+                raise InputError(f"{self.title} runs past the end of its recording, which lasts {seconds:.1f} s")
             return whole[round(audio.start * rate) : None if audio.end is None else round(audio.end * rate)]
         if isinstance(audio, tuple):
             return resample(_checked(*audio), audio[1], rate)
@@ -82,7 +108,10 @@ class NewSide:
 
 def _checked(samples: Array, rate: int) -> Vector:
     """An array's samples, within [-1, 1]."""
-    samples = np.squeeze(samples)
+    try:
+        samples = np.squeeze(samples)
+    except ValueError as error:
+        raise InputError(f"the samples are not an array of numbers: {error}") from error
     if samples.ndim != 1 or samples.dtype.kind not in "if":
         raise InputError(f"give one channel of float or signed integer samples, not {samples.dtype} {samples.shape}")
     if not 1000 <= rate <= 1_000_000 or len(samples) > MAX_HOURS * 3600 * rate:

@@ -1,7 +1,9 @@
 """Many recordings at once, on several cores."""
 
 import multiprocessing
+import signal
 import sys
+import threading
 from collections.abc import Iterator, Sequence
 from concurrent.futures import ProcessPoolExecutor
 from concurrent.futures.process import BrokenProcessPool
@@ -17,6 +19,7 @@ from srefuse.verification.recordings import Recording
 CHUNK = 8  # recordings that a job takes at a time
 
 _opened = cache(ExportedModel)
+_interrupted = threading.Event()  # in a job
 
 
 def recordings_of(
@@ -36,7 +39,7 @@ def recordings_of(
         yield from progress(_processed(model, channel, streams, item) for item in audio)
         return
     context = multiprocessing.get_context("fork" if sys.platform == "linux" else "spawn")
-    pool = ProcessPoolExecutor(jobs, context, use_one_thread)
+    pool = ProcessPoolExecutor(jobs, context, _start_job)
     try:
         yield from progress(pool.map(partial(_in_job, model.folder, channel, streams), audio, chunksize=CHUNK))
     except BrokenProcessPool:
@@ -45,7 +48,16 @@ def recordings_of(
         pool.shutdown(cancel_futures=True)
 
 
+def _start_job() -> None:
+    # A job that Ctrl-C ended while it sent a result would leave the pool waiting for the rest, for ever.
+    if signal.getsignal(signal.SIGINT) is signal.default_int_handler:
+        signal.signal(signal.SIGINT, lambda *_: _interrupted.set())
+    use_one_thread()
+
+
 def _in_job(folder: Path, channel: str | None, streams: Sequence[str], audio: Audio) -> Recording | InputError:
+    if _interrupted.is_set():
+        raise KeyboardInterrupt
     return _processed(_opened(folder), channel, streams, audio)
 
 

@@ -33,6 +33,8 @@ def candidate(
 ) -> Candidate:
     """The gender is detected if not given, and the kind of enrolment follows the amount of speech."""
     description = model.description
+    if len(recordings) > 1:  # a copy adds no speech
+        recordings = list({each["long_term_spectrum"].tobytes(): each for each in recordings}.values())
     require_speech(recordings, description.enrolment_seconds, "enrolment")
     if gender is not None and gender.lower() not in GENDERS:
         raise unknown("gender", gender, "mf")

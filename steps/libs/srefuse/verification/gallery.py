@@ -126,7 +126,7 @@ class _Group:
         is_doubtful = (llr >= threshold) & (llr < threshold + doubt)
         if not fuser.fallback_systems_:
             outcomes["standing"] = np.where(np.isinf(doubt), Standing.UNFAMILIAR, Standing.DOUBTFUL * is_doubtful)
-        elif is_doubtful.any():
+        elif (is_doubtful := is_doubtful | np.isinf(doubt)).any():
             side["familiarity"] = np.where(is_doubtful, 0, side["familiarity"])
             llr = scale * fuser.llr(scores, **side) + offset
 
@@ -149,6 +149,8 @@ class _Group:
             doubt += np.inf  # the place is all that the model knows of
         if self.model.description.place:
             is_local, local_doubt = (values[columns] for values in place_doubt(self.model, tests))
+            if self.model.description.place.is_foreign:  # a few recordings' spread can take in the training audio too
+                is_local = is_local & (doubt > 0)
             doubt = np.where(is_local, np.minimum(doubt, local_doubt), doubt)
         return is_local, doubt
 

@@ -10,6 +10,7 @@ speakers/<hash of the name>.npz           enrolled speakers
 """
 
 import math
+import os
 import shutil
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
@@ -25,6 +26,7 @@ from srefuse.verification.migration import from_version_1
 
 FORMAT_VERSION = 2
 PLACE = "place"
+TRAINED = ("models", "fusers", "cohorts", "impostors")  # the folders that an export writes
 
 
 class Condition(msgspec.Struct):
@@ -42,6 +44,7 @@ class Place(msgspec.Struct):
     enrolment: str  # the kinds that one of them is nearest to
     test: str
     genders: list[str]  # of which there were enough
+    is_foreign: bool = False  # whether most of them are clearly unlike the training audio
     scale: float = 1.0  # a calibration of the ratios, if the recordings had labels
     offset: float = 0.0
 
@@ -91,12 +94,24 @@ def write_description(folder: Path, description: Description) -> None:
     (folder / "model.json").write_bytes(msgspec.json.format(msgspec.json.encode(current)))
 
 
+def require_writable(path: Path) -> None:
+    """Fail before the work whose result could not be written. Missing folders will be made."""
+    above = next(folder for folder in path.absolute().parents if folder.exists())
+    if not above.is_dir():
+        raise InputError(f"cannot write {path}: {above} is not a folder")
+    if not os.access(above, os.W_OK | os.X_OK):
+        raise InputError(f"cannot write {path}: {above} is read-only")
+
+
 @contextmanager
 def new_folder(folder: Path) -> Iterator[Path]:
     """Yield a temporary folder, which becomes `folder` if the block succeeds."""
     if folder.exists() and (not folder.is_dir() or any(folder.iterdir())):
         raise InputError(f"{folder} exists already, and may hold enrolled speakers: name a new folder")
-    temporary = temporary_for(folder.absolute())
+    if (folder := folder.resolve()) == Path.cwd() or folder.is_mount():
+        raise InputError(f"{folder} is in use, and cannot be replaced by the model: name a new folder in it")
+    require_writable(folder)
+    temporary = temporary_for(folder)
     try:
         yield temporary
         temporary.rename(folder)

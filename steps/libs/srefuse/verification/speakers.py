@@ -1,6 +1,7 @@
 """Enrolled speakers: one file each, which appears whole or not at all."""
 
 import hashlib
+import re
 import unicodedata
 from collections.abc import Iterator
 from dataclasses import dataclass, field
@@ -16,6 +17,10 @@ from srefuse.numerics.landmarks import Landmarks
 
 SPEAKER_VERSION = 2  # version 1 has no landmarks, and opens as it is
 MAX_NAME = 200  # characters
+
+
+class LostSpeakerError(InputError):
+    """A file that is named as an enrolled speaker's cannot be used."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -35,6 +40,8 @@ class Speaker:
 
 def clean_name(name: str) -> str:
     """One spelling, however a keyboard or a file system wrote the accents."""
+    if not isinstance(name, str):
+        raise InputError(f"a speaker's name is a str, not {type(name).__name__}")
     cleaned = unicodedata.normalize("NFC", " ".join(name.split()))
     if not 0 < len(cleaned) <= MAX_NAME or any(unicodedata.category(c) in ("Cc", "Cs") for c in cleaned):
         raise InputError(f"a speaker's name is 1 to {MAX_NAME} printable characters, not {name[:MAX_NAME]!r}")
@@ -72,16 +79,17 @@ class SpeakerStore:
 
     def each(self) -> Iterator[Speaker | InputError]:
         """Every file's speaker, or why it cannot be used, so that one foreign file does not hide the others."""
-        for path in sorted(self.folder.glob("[!.]*.npz")):
+        paths = self.folder.iterdir() if self.folder.exists() else ()  # glob would take a locked folder for empty
+        for path in sorted(path for path in paths if path.suffix == ".npz" and not path.name.startswith(".")):
             try:
                 speaker = self._read(path)
                 if path != self._path(speaker.name):
                     raise InputError(f"{path} is a copy of '{speaker.name}' under another file name")
                 yield speaker
-            except InputError as error:
-                yield error
             except FileNotFoundError:  # removed meanwhile
                 continue
+            except (InputError, OSError) as error:
+                yield (LostSpeakerError if re.fullmatch("[0-9a-f]{32}", path.stem) else InputError)(str(error))
 
     def state(self) -> tuple[int, int]:
         """A value that changes when anyone is enrolled or removed."""

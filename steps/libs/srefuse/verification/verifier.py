@@ -2,8 +2,9 @@
 
 import math
 import os
+import reprlib
 import warnings
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable
 from dataclasses import dataclass, replace
 from os import PathLike
 from pathlib import Path
@@ -16,7 +17,7 @@ from srefuse.errors import InputError
 from srefuse.numerics.metrics import NIST_COSTS, Costs
 from srefuse.verification import layout
 from srefuse.verification.adapt import Adapted, write_adapted
-from srefuse.verification.audio import Audio
+from srefuse.verification.audio import Audio, audio_list, is_audio, one_audio
 from srefuse.verification.batch import recordings_of
 from srefuse.verification.doubt import is_unknown_to
 from srefuse.verification.embedding import Embedder
@@ -26,7 +27,7 @@ from srefuse.verification.lists import ListedModel, Scores, TrialList, score_lis
 from srefuse.verification.model import ExportedModel
 from srefuse.verification.reasons import ADVICE, error_for
 from srefuse.verification.recordings import Recording, require_speech
-from srefuse.verification.speakers import Speaker, SpeakerStore, clean_name
+from srefuse.verification.speakers import LostSpeakerError, Speaker, SpeakerStore, clean_name
 
 # Bayes' rule asks for 1. On LibriTel's dev, the highest impostors need a little more not to get in more often.
 RISE_PER_LOG_SPEAKER = 1.25
@@ -66,12 +67,12 @@ class Verifier:
         self.model = ExportedModel(Path(folder))
         self.folder, self.description = self.model.folder, self.model.description
         self.store = SpeakerStore(self.folder, self.description.identity)
-        self._everyone: tuple[object, Gallery] | None = None
+        self._everyone: tuple[object, Gallery, list[InputError]] | None = None
 
     def enroll(
         self,
         name: str,
-        *audio: Audio,
+        *audio: Audio | Iterable[Audio],
         gender: str | None = None,
         channel: str | None = None,
         replace: bool = False,
@@ -81,11 +82,11 @@ class Verifier:
 
         The gender, which picks the cohort, is detected if not given, and the condition follows the amount of speech.
         """
-        if not audio:
+        if not (items := [item for given in audio for item in audio_list(given)]):
             raise InputError("enrolment needs at least one recording")
         if not replace:
             self.store.refuse_if_taken(name)
-        recordings = [self.model.recording(item, channel) for item in audio]
+        recordings = [self.model.recording(item, channel) for item in items]
         (speaker,) = enrolled(self.model, [candidate(self.model, clean_name(name), recordings, gender, condition)])
         self.store.add(speaker, replace)
         if is_unknown_to(self.model, speaker):
@@ -103,25 +104,27 @@ class Verifier:
     ) -> Verdict:
         """Decide whether the audio is of this speaker. Where that cannot be told, it raises InputError."""
         speaker = self.store.get(name)
-        return self._verdict(speaker, self._test(audio, channel), costs, costs.threshold, condition)
+        return self._verdict(speaker, self._test(audio, channel), costs, _threshold(costs), condition)
 
     def identify(
         self, audio: Audio, costs: Costs = NIST_COSTS, channel: str | None = None, top: int = 10
     ) -> Identification:
         """Rank the enrolled speakers, and decide whether the audio is of the first."""
-        gallery, test = self._gallery(), self._test(audio, channel)
+        (gallery, lost), test = self._gallery(), self._test(audio, channel)
         count = len(gallery.speakers)
-        threshold = costs.threshold + RISE_PER_LOG_SPEAKER * math.log(count)
+        threshold = _threshold(costs) + RISE_PER_LOG_SPEAKER * math.log(count)
         outcomes = gallery.judge([test], np.arange(count), np.zeros(count, int), threshold, suspect_from=threshold)
         best = np.argsort(-outcomes["llr"], kind="stable")[: max(top, 1)]
         first = gallery.speakers[best[0]]
         verdict = self._verdict(first, test, costs, threshold, None, outcomes[best[0]])
+        if lost and not verdict:
+            raise InputError(f"no verdict on {test.title}: it may be of a speaker who cannot be read. {lost[0]}")
         ranking = [(gallery.speakers[row].name, float(outcomes["llr"][row])) for row in best]
         return Identification(first.name if verdict else None, ranking, threshold, count)
 
     def score(
         self,
-        trials: Iterable[tuple[Audio | list[Audio], Audio]],
+        trials: Iterable[tuple[Audio | Iterable[Audio], Audio]],
         costs: Costs = NIST_COSTS,
         channel: str | None = None,
         jobs: int = 1,
@@ -140,27 +143,30 @@ class Verifier:
             return audio.setdefault(key, (len(audio), item))[0]
 
         pairs: list[tuple[int, int]] = []
-        for enrolment, test in trials:
-            members = tuple(map(place_of, enrolment if isinstance(enrolment, list) else [enrolment]))
+        for trial in trials:
+            if is_audio(trial) or not isinstance(trial, Collection) or len(trial) != 2:
+                raise InputError(f"trials are pairs (enrolment, test), and trial {len(pairs)} is {reprlib.repr(trial)}")
+            enrolment, test = trial
+            members = tuple(map(place_of, audio_list(enrolment)))
             if not members:
                 raise InputError(f"the enrolment of trial {len(pairs)} has no recording")
-            pairs.append((models.setdefault(members, len(models)), place_of(test)))
+            pairs.append((models.setdefault(members, len(models)), place_of(one_audio(test))))
         rows, columns = np.array(pairs, int).reshape(-1, 2).T
         listed = TrialList([item for _, item in audio.values()], list(map(ListedModel, models)), rows, columns)
-        return score_list(self.model, listed, costs.threshold, channel=channel, jobs=jobs, adapts=adapt)
+        return score_list(self.model, listed, _threshold(costs), channel=channel, jobs=jobs, adapts=adapt)
 
-    def embed(self, *audio: Audio, system: str | None = None, channel: str | None = None) -> Matrix:
+    def embed(self, *audio: Audio | Iterable[Audio], system: str | None = None, channel: str | None = None) -> Matrix:
         """(recordings, dimensions): vectors of length 1, whose inner products compare voices."""
-        if not audio:
+        if not (items := [item for given in audio for item in audio_list(given)]):
             raise InputError("embed needs at least one recording")
         embedder = Embedder(self.model, system)
-        return embedder.vectors([self.model.recording(item, channel).keep_only(embedder.streams) for item in audio])
+        return embedder.vectors([self.model.recording(item, channel).keep_only(embedder.streams) for item in items])
 
     def adapt(
         self,
         new_folder: str | PathLike[str],
-        audio: Sequence[Audio],
-        labels: Sequence[str] | None = None,
+        audio: Iterable[Audio],
+        labels: Iterable[object] | None = None,
         channel: str | None = None,
         jobs: int = 1,
     ) -> Adapted:
@@ -168,18 +174,21 @@ class Verifier:
 
         With `labels`, which name each recording's speaker, its ratios are calibrated again too.
         """
-        if labels is not None and len(labels) != len(audio):
-            raise InputError(f"there are {len(labels)} labels for {len(audio)} recordings")
-        chosen = sample_of(len(audio), labels)
+        if is_audio(audio) or isinstance(labels, str):
+            raise InputError("adapt takes a list of recordings, such as a folder's glob('*.wav'), and a list of labels")
+        items, names = audio_list(audio), None if labels is None else list(map(str, labels))
+        if names is not None and len(names) != len(items):
+            raise InputError(f"there are {len(names)} labels for {len(items)} recordings")
+        if self.folder.resolve() in Path(new_folder).resolve().parents:
+            raise InputError(f"{new_folder} lies inside the model: name a folder beside it")
+        chosen = sample_of(len(items), names)
         with layout.new_folder(Path(new_folder)) as folder:
-            processed = list(recordings_of(self.model, [audio[at] for at in chosen], channel, jobs))
-            return write_adapted(
-                self.model, folder, processed, None if labels is None else [labels[at] for at in chosen]
-            )
+            processed = list(recordings_of(self.model, [items[at] for at in chosen], channel, jobs))
+            return write_adapted(self.model, folder, processed, None if names is None else [names[at] for at in chosen])
 
     def speakers(self) -> list[Speaker]:
         """Those enrolled, without their arrays. A file that is not this model's speaker gets a warning."""
-        return sorted((replace(each, arrays={}) for each in self._readable()), key=lambda speaker: speaker.name)
+        return sorted((replace(each, arrays={}) for each in self._readable([])), key=lambda speaker: speaker.name)
 
     def remove(self, name: str) -> None:
         self.store.remove(name)
@@ -224,18 +233,28 @@ class Verifier:
         accepted = llr >= threshold and not is_rejected
         return Verdict(accepted, llr, other, threshold, costs, name, seconds, scores, parts, is_local)
 
-    def _readable(self) -> Iterable[Speaker]:
+    def _readable(self, lost: list[InputError]) -> Iterable[Speaker]:
+        """`lost` gathers why each enrolled speaker who is left out cannot be read."""
         for speaker in self.store.each():
             if isinstance(speaker, InputError):
                 warnings.warn(f"left out: {speaker}", stacklevel=4)
+                lost += [speaker] * isinstance(speaker, LostSpeakerError)
             else:
                 yield speaker
 
-    def _gallery(self) -> Gallery:
-        """Everyone who is enrolled now, read again only if that has changed."""
+    def _gallery(self) -> tuple[Gallery, list[InputError]]:
+        """Everyone who is enrolled now, and those who are lost, read again only if that has changed."""
         state = self.store.state()
         if self._everyone is None or self._everyone[0] != state:
-            self._everyone = state, Gallery(self.model, list(self._readable()))
-        if not self._everyone[1].speakers:
-            raise InputError(f"no one is enrolled in {self.folder}")
-        return self._everyone[1]
+            lost: list[InputError] = []
+            self._everyone = state, Gallery(self.model, list(self._readable(lost))), lost
+        _, gallery, lost = self._everyone
+        if not gallery.speakers:
+            raise InputError(str(lost[0]) if lost else f"no one is enrolled in {self.folder}")
+        return gallery, lost
+
+
+def _threshold(costs: Costs) -> float:
+    if not isinstance(costs, Costs):
+        raise InputError(f"costs are a Costs(miss, false_alarm, target_prior), not {reprlib.repr(costs)}")
+    return costs.threshold
