@@ -275,6 +275,43 @@ def test_a_foreign_speaker_file_hides_no_one_else(run, verifier):
         assert [speaker.name for speaker in verifier.speakers()] == ["one"]
 
 
+def test_no_one_is_called_a_stranger_while_a_speaker_cannot_be_read(run, verifier):
+    verifier.enroll("one", run.known[0][0])
+    (path,) = verifier.store.folder.glob("*.npz")
+    verifier.enroll("two", run.known[2][0])
+    path.write_bytes(path.read_bytes()[:100])
+    with pytest.warns(UserWarning, match="damaged"), pytest.raises(InputError, match="cannot be read"):
+        verifier.identify(run.known[0][0])
+    assert verifier.identify(run.known[2][0]).speaker == "two"
+
+
+@pytest.mark.parametrize("part", ["genders", "systems", "conditions", "nodes", "test_seconds"])
+def test_a_description_that_lacks_a_part_is_damaged(verifier, tmp_path, part):
+    description = json.loads((verifier.folder / "model.json").read_text())
+    description[part].clear()
+    (tmp_path / "model.json").write_text(json.dumps(description))
+    with pytest.raises(InputError, match="damaged"):
+        Verifier(tmp_path)
+
+
+def test_a_recording_that_is_given_twice_counts_once(run, verifier):
+    one, other = run.known[0]
+    assert verifier.enroll("twice", [one, one]).seconds == verifier.enroll("once", one).seconds
+    assert len(set(verifier.score([((one, one), other), (one, other)]).llr.round(3))) == 1
+
+
+def test_a_foreign_place_leaves_trials_like_the_training_audio_alone(run, verifier, tmp_path):
+    with pytest.raises(InputError, match="inside the model"):
+        verifier.adapt(verifier.folder / "new", [])
+    assert verifier.adapt(tmp_path / "new", (file for pair in run.strange for file in pair)).place.is_foreign
+    adapted = Verifier(tmp_path / "new")
+    adapted.model.place_familiarity["usual"][0] += 10  # so wide that every test is like the place
+    distances = [verifier.model.recording(file, None)["familiarity"][1] for _, file in run.known]
+    typical = run.known[np.argmin(distances)][1]
+    adapted.enroll("one", typical)
+    assert not adapted.verify("one", typical).adapted
+
+
 def test_a_combiner_that_was_trained_on_the_users_scores_cannot_be_exported(run, srefuse, tmp_path):
     scores = run.folder / "work/exp/scores/sv_mfcc/dev/1side-1side"
     command = [ROOT / "run.sh", "--work", run.folder / "work", "--stage", "6", "--stop-stage", "9"]

@@ -32,14 +32,16 @@ class Standing(IntEnum):
 
 
 class Gallery:
-    def __init__(self, model: ExportedModel, speakers: Sequence[Speaker]) -> None:
+    """The outcomes' `parts` cost as much again as the fusion, so they are NaN unless `with_parts` is set."""
+
+    def __init__(self, model: ExportedModel, speakers: Sequence[Speaker], with_parts: bool = False) -> None:
         self.model, self.speakers, members = model, speakers, defaultdict(list)
         self._group_of, self._place_in_group = np.zeros((2, len(speakers)), int)
         for row, speaker in enumerate(speakers):
             members[speaker.kind, speaker.gender].append(row)
         for number, rows in enumerate(members.values()):
             self._group_of[rows], self._place_in_group[rows] = number, range(len(rows))
-        self._groups = [_Group(model, [speakers[row] for row in rows]) for rows in members.values()]
+        self._groups = [_Group(model, [speakers[row] for row in rows], with_parts) for rows in members.values()]
 
     def judge(
         self,
@@ -96,8 +98,8 @@ def outcome_type(model: ExportedModel) -> np.dtype:
 class _Group:
     """Speakers of one gender and one kind of enrolment."""
 
-    def __init__(self, model: ExportedModel, speakers: Sequence[Speaker]) -> None:
-        self.model, self.gender = model, speakers[0].gender
+    def __init__(self, model: ExportedModel, speakers: Sequence[Speaker], with_parts: bool) -> None:
+        self.model, self.gender, self.with_parts = model, speakers[0].gender, with_parts
         self.offered = model.description.offered(speakers[0].kind)
         self.bank = cache(lambda system: bank_of(model, system, speakers, self.gender))
         self.stored = cache(lambda name: np.array([speaker.arrays[name] for speaker in speakers]))
@@ -133,7 +135,9 @@ class _Group:
         outcomes["llr"], outcomes["is_local"] = llr, is_local
         outcomes["condition"] = list(description.conditions).index(name)
         outcomes["speech_seconds"] = np.array([test.speech_seconds for test in tests])[columns]
-        parts = fuser.parts(scores, **side) if isinstance(fuser, LinearCombiner) else np.full_like(scores, np.nan)
+        parts = np.full_like(scores, np.nan)
+        if self.with_parts and isinstance(fuser, LinearCombiner):
+            parts = fuser.parts(scores, **side)
         for system in self.offered[name].systems:
             own, at = description.systems.index(system), fuser.systems_.index(system)
             outcomes["scores"][:, own], outcomes["parts"][:, own] = scores[:, at], scale * parts[:, at]

@@ -62,6 +62,16 @@ class Description(msgspec.Struct):
     words: dict[str, Any]  # the recogniser's settings
     place: Place | None = None
 
+    def __post_init__(self) -> None:
+        conditions = self.conditions.values()
+        if not (
+            self.genders
+            and conditions
+            and {system for each in conditions for system in each.systems} <= {*self.systems} <= self.nodes.keys()
+            and all(each.enrolment in self.enrolment_seconds and each.test in self.test_seconds for each in conditions)
+        ):
+            raise ValueError("its genders, conditions, systems and nodes do not fit together")
+
     def offered(self, enrolment: str) -> dict[str, Condition]:
         """The conditions of a kind of enrolment."""
         return {name: found for name, found in self.conditions.items() if found.enrolment == enrolment}

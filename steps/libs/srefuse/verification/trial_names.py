@@ -53,7 +53,8 @@ def _with_labels(path: Path, text: str, is_recording: Callable[[str], bool]) -> 
     first = next(at for at, width in widths.items() if width == usual)
     for at in (at for at, width in widths.items() if at > first and width != usual):
         raise InputError(f"{path}:{at + 1}: it has {widths[at]} field(s), and line {first + 1} has {usual}. {SPACES}")
-    if sum(map(is_recording, split(filled[max(filled)], delimiter)[:-1])) > 2:
+    names = [cell for cell in split(filled[max(filled)], delimiter)[:-1] if len(cell) > 1]  # a letter is a channel
+    if sum(map(is_recording, names)) > 2:
         raise InputError(f"{path}:{max(filled) + 1}: a trial names one model and one test, and this line names more")
     if any(_is_test_heading(cell) and not is_recording(cell) for cell in split(filled[first], delimiter)):
         filled[first] = f"{filled[first].removesuffix('unknown')}label"

@@ -209,10 +209,8 @@ class Verifier:
         outcome: Array | None = None,
     ) -> Verdict:
         def judged(gender: str) -> Array:
-            first = np.zeros(1, int)
-            return Gallery(self.model, [replace(speaker, gender=gender)]).judge(
-                [test], first, first, threshold, condition
-            )[0]
+            gallery, first = Gallery(self.model, [replace(speaker, gender=gender)], with_parts=True), np.zeros(1, int)
+            return gallery.judge([test], first, first, threshold, condition)[0]
 
         outcome = judged(speaker.gender) if outcome is None else outcome
         # Against the wrong gender's cohort, any voice of the speaker's kind stands out.
