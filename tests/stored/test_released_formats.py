@@ -53,4 +53,4 @@ def test_an_export_with_no_record_of_its_audio_says_so_and_ignores_a_beep(tmp_pa
     with pytest.warns(UserWarning, match="must be exported again"):
         plain, beeped = (verifier.verify("stored", (own, rate)) for own in (speech, np.append(beep, speech)))
     assert beeped.speech_seconds == pytest.approx(plain.speech_seconds, abs=0.4)
-    assert beeped.scores["sv_mfcc"] == pytest.approx(plain.scores["sv_mfcc"], abs=0.5)
+    assert beeped.scores["sv_mfcc"] == pytest.approx(plain.scores["sv_mfcc"], rel=0.25)
