@@ -41,7 +41,7 @@ def test_sigkill_at_random_moments_loses_no_shard(unbroken, victim, tmp_path):
         ("make_features", r"work/data/dev/mfcc\.scp$"),
         ("make_features", r"/digests/data/dev/mfcc\.ark\.json$"),
         ("enroll", r"work/exp/systems/gmm_mfcc/eval/1side\.ark$"),
-        ("score", r"work/exp/scores/gmm_mfcc/eval/2side-1side$"),  # between conditions that share shards
+        ("score", r"work/exp/scores/gmm_mfcc/dev/2side-1side$"),  # between conditions that share shards
     ],
 )
 def test_a_kill_while_shards_are_joined_redoes_none(recipe, step, moment):

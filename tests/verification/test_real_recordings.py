@@ -138,7 +138,8 @@ def test_a_short_clip_is_told_so(run, verifier):
 
 def test_unknown_audio_has_no_verdict_until_the_model_is_adapted(run, verifier, srefuse, tmp_path):
     assert accepted(crossed(verifier, run.strange))[1] <= 2
-    verifier.enroll("local", run.strange[0][0])
+    with pytest.warns(UserWarning, match="expect no verdicts"):
+        verifier.enroll("local", run.strange[0][0])
     verifier.enroll("remote", run.known[0][0])
     (verifier.store.folder / "stray.npz").write_text("not a speaker")
     with pytest.raises(UnfamiliarAudioError):

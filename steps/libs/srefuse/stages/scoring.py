@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Sequence
 from functools import cache
+from itertools import product
 from pathlib import Path
 from typing import NamedTuple
 
@@ -72,25 +73,25 @@ def scores(work: Work, node: Node, set_name: str, condition: str) -> Artifact:
 
 
 def score_systems(work: Work, nodes: Sequence[Node]) -> None:
-    for node in nodes:
-        is_announced = False
-        for set_name in sorted(work.scored_sets):  # dev first, as an adapted eval rests on it
-            artifacts = {(set_name, name): scores(work, node, set_name, name) for name in work.conditions(set_name)}
-            if not (wanted := [key for key, artifact in artifacts.items() if artifact.is_wanted()]):
-                continue
-            if not is_announced:
-                is_announced = True
-                print(f"  scoring {node.name}", flush=True)
-            if is_imported(node):
-                if work.adapts(set_name):
-                    print(f"  {node.name} is read from your files, so the set `adapt` cannot adapt it")
-                for key in wanted:
-                    trials = trials_of(work, *key)
-                    write_scores(artifacts[key], trials, import_scores(_imported_file(node, *key), trials))
-                continue
-            if work.adapts(set_name) and (artifact := _place(work, node)).is_wanted():
-                fit_place(work, node, artifact, _dev_impostors(work, node, work.conditions("eval")[0])[1])
-            _score(work, node, artifacts, wanted)
+    # An adapted eval rests on dev's scores. Otherwise the two sets share their jobs.
+    rounds = [[name] for name in sorted(work.scored_sets)] if work.adapts("eval") else [work.scored_sets]
+    for node, set_names in product(nodes, rounds):
+        lists = [(name, condition) for name in set_names for condition in work.conditions(name)]
+        artifacts = {key: scores(work, node, *key) for key in lists}
+        if not (wanted := [key for key, artifact in artifacts.items() if artifact.is_wanted()]):
+            continue
+        is_adapted = any(map(work.adapts, set_names))
+        print(f"  scoring {node.name}{', adapted' if is_adapted and not is_imported(node) else ''}", flush=True)
+        if is_imported(node):
+            if is_adapted:
+                print(f"  {node.name} is read from your files, so the set `adapt` cannot adapt it")
+            for key in wanted:
+                trials = trials_of(work, *key)
+                write_scores(artifacts[key], trials, import_scores(_imported_file(node, *key), trials))
+            continue
+        if is_adapted and (artifact := _place(work, node)).is_wanted():
+            fit_place(work, node, artifact, _dev_impostors(work, node, work.conditions("eval")[0])[1])
+        _score(work, node, artifacts, wanted)
 
 
 def score_shard(
