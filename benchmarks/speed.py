@@ -1,8 +1,8 @@
 #!/usr/bin/env python3
 """Time each piece of work beside its peer, check that the two agree, and print the tables for the docs.
 
-Kaldi's programs come from KALDI_BIN or PATH. The item `recipe` runs whole recipes beside the script of --peer, which
-is called as SCRIPT CORPUS WORK dev eval. The item `rerun` uses the default recipe's work folder in --scratch, and
+Kaldi's programs come from KALDI_BIN or PATH. The item `recipe` runs whole recipes beside kaldi_baseline.py, with
+all of its variants. The item `rerun` uses the default recipe's work folder in --scratch, and
 makes it if need be. The exit status is 1 if any pair disagrees.
 """
 
@@ -12,7 +12,7 @@ import sys
 from collections.abc import Callable
 from pathlib import Path
 
-from measure import CORES, RECIPE, Cost, call, machine, scratch_folder, table, timed
+from measure import CORES, RECIPE, Cost, background_of, call, machine, scratch_folder, table, timed
 from speed_items import ITEMS, Bench, Item
 
 from srefuse.engine.tasks import use_one_thread
@@ -59,11 +59,12 @@ def trial_counts(system: Path) -> dict[Path, int]:
     return {path.relative_to(system): path.read_bytes().count(b"\n") for path in system.glob("*/[!.]*")}
 
 
-def recipe_rows(corpus: str, peer: Path, folder: Path) -> list[list[str]]:
+def recipe_rows(corpus: str, folder: Path) -> list[list[str]]:
     if used := [name for name in ("peer", "default", "fast") if (folder / name).exists()]:
         raise InputError(f"{folder / used[0]} exists, so its run would not be a whole one: give another --scratch")
-    theirs = timed(lambda: call("bash", peer, corpus, folder / "peer", "dev", "eval"))
-    rows = [[f"`{peer.name}`", f"{theirs.cpu:.0f}", f"{theirs.wall:.0f}", "1", ""]]
+    data = background_of(corpus, folder / "data").path.parent
+    theirs = timed(lambda: call(sys.executable, Path(__file__).with_name("kaldi_baseline.py"), data, folder / "peer"))
+    rows = [["Kaldi's baseline", f"{theirs.cpu:.0f}", f"{theirs.wall:.0f}", "1", ""]]
     for name, options, target in [
         ("default", [], "at most 2"),
         ("fast", ["--config", "fast"], "at most 0.5"),
@@ -92,14 +93,16 @@ def main() -> int:
     add = parser.add_argument
     add("--corpus", default="demo", help="as in run.sh (%(default)s)")
     add("--hours", type=float, default=2.0, help="of its background for the items, repeated if need be (%(default)s)")
-    add("--only", action="append", choices=[*ITEMS, "recipe", "rerun"], help="may be repeated")
-    add("--peer", type=Path, metavar="SCRIPT", help="without one, `recipe` and `rerun` run only if --only names them")
+    add(
+        "--only",
+        action="append",
+        choices=[*ITEMS, "recipe", "rerun"],
+        help="may be repeated; the last two run only if named",
+    )
     add("--scratch", type=Path, metavar="DIR", help="keep the work folders here")
     add("--out", type=Path, metavar="FILE", help="write the tables here too")
     options = parser.parse()
-    names = options.only or [*ITEMS, *["recipe", "rerun"] * bool(options.peer)]
-    if "recipe" in names and not (options.peer and Path(options.corpus).is_dir()):
-        raise InputError("the item `recipe` needs --peer, and a folder as --corpus")
+    names = options.only or list(ITEMS)
     os.environ["PATH"] = os.pathsep.join(filter(None, [os.environ["PATH"], os.environ.get("KALDI_BIN")]))
     if set(names) - {"gmm", "svm", "svm_kernel", "rerun"} and not shutil.which("copy-feats"):
         raise InputError("Kaldi's programs are not on PATH or in KALDI_BIN")
@@ -113,7 +116,7 @@ def main() -> int:
             for name in filter(ITEMS.__contains__, names):
                 measured.append(measure_item(ITEMS[name](bench)))
                 print(measured[-1][1], file=sys.stderr)
-        runs += recipe_rows(options.corpus, options.peer, folder) if "recipe" in names else []
+        runs += recipe_rows(options.corpus, folder) if "recipe" in names else []
         runs += rerun_rows(options.corpus, folder / "default") if "rerun" in names else []
     parts = [f"{machine()} Corpus: {Path(options.corpus).name}.\n"]
     parts += [f"On {options.hours:g} h of audio:\n", table(ITEM_HEADER, [row for _, row in measured])] * bool(measured)
