@@ -56,7 +56,7 @@ KEY, SCORES = lines("{m} {t} {label}\n"), lines("{m} {t} {s}\n")
         lines("1side n 1side f {m} {t} {tf} {s}\n"),
         lines("1conv4w n 1conv4w m {m} {t} b {tf} {s}\n").upper(),
         SCORES + "m9 xa 4\n",
-        gzip.compress(SCORES.encode()),
+        gzip.compress(SCORES.encode(), mtime=0),
     ],
 )
 def test_every_form_of_scores_gives_the_same(save, text):
@@ -120,7 +120,7 @@ def test_awkward_ids(save, key, scores):
         (KEY, "", "is empty"),
         (KEY, "# nothing\n", "holds no trials"),
         (KEY, SCORES.encode("utf-16"), "not UTF-8"),
-        (KEY, gzip.compress(SCORES.encode())[:-9], "damaged or cut short"),
+        (KEY, gzip.compress(SCORES.encode(), mtime=0)[:-9], "damaged or cut short"),
         (KEY, "x" * 100_000, "a line is longer"),
         (KEY.replace("xa target", "xa tagret"), SCORES, "line 1: the label 'tagret' of trial 'm1 xa'"),
         (KEY.replace("nontarget", "target"), SCORES, "no non-target trials"),
