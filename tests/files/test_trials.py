@@ -34,7 +34,7 @@ def test_labels_names_with_spaces_and_lines_without_a_label(read):
         "My trials\n\nlabel,enroll,test\n1,m,u\n0,n,u",
         "test;model;target\r\nu;m;true\r\nu;n;false\r\n",
         "'m' 'u' target\n# a remark\n'n' 'u' nontarget\n",
-        gzip.compress(b"m u target\nn u nontarget\n"),
+        gzip.compress(b"m u target\nn u nontarget\n", mtime=0),
     ],
 )
 def test_layouts(read, text):
