@@ -9,9 +9,11 @@ from srefuse.arrays import Matrix
 from srefuse.backends._transforms import unit_length
 from srefuse.errors import InputError, unknown
 from srefuse.kinds.base import Side
+from srefuse.numerics.subspaces import principal_axes
 from srefuse.verification.model import ExportedModel
 
-COSINE_KINDS = ("cosine", "plda")  # back ends whose transforms leave vectors that a cosine compares well
+COSINE_KINDS = ("cosine", "plda")  # back ends whose vectors a cosine can compare, the better first
+EVENED_AXES = 20  # chosen on LibriTel's dev
 MIN_TO_SWITCH = 5  # recordings. One odd file in a loop over many must not get a vector of another system
 
 
@@ -24,7 +26,8 @@ class Embedder:
             description.conditions, key=lambda name: description.test_seconds[description.conditions[name].test]
         )
         ranked = dict.fromkeys([*model.by_weight(longest), *description.systems])
-        offered = [name for name in ranked if description.nodes[name].kind in COSINE_KINDS]
+        offered = [name for kind in COSINE_KINDS for name in ranked if description.nodes[name].kind == kind]
+        self._enrolment = description.conditions[longest].enrolment
         if not offered:
             raise InputError(
                 f"{model.folder} has no subsystem of the kind cosine or plda, whose vectors can be written"
@@ -55,4 +58,15 @@ class Embedder:
         vectors, rows = backend.transformed(sides, self.model.trained(self.system))
         if len(rows) < len(sides) or not isinstance(vectors, np.ndarray):
             raise InputError(f"'{self.system}' does not give a dense vector for every recording of speech")
-        return unit_length(vectors)
+        return unit_length(self._evened(unit_length(vectors)))
+
+    def _evened(self, vectors: Matrix) -> Matrix:
+        """Shrink the axes on which the cohort varies most, such as gender, as its score normalisation would."""
+        subsystem, description = self.model.subsystem(self.system), self.model.description
+        if description.nodes[self.system].kind != "cosine" or not subsystem.backend.needs_cohort_models:
+            return vectors
+        kind = self.model.cohort_kind(self.system, self._enrolment)
+        members = [own for gender in description.genders for own in self.model.cohort(self.system, kind, gender)]
+        cohort = np.array([own[-vectors.shape[1] :] for own in members if len(own)])
+        axes, variances = principal_axes(cohort, min(EVENED_AXES, min(cohort.shape) // 10) + 1)
+        return vectors - ((vectors @ axes.T) * (1 - np.sqrt(variances[-1] / variances))) @ axes
