@@ -236,7 +236,7 @@ def test_a_list_of_unknown_audio_fails_unless_it_may_adapt(run, verifier, srefus
     assert eer(np.array([float(row[2]) for row in rows(tmp_path / "s")]), labels) < 10
 
 
-def test_vectors_follow_the_back_ends_raw_score(run, verifier, srefuse, tmp_path):
+def test_vectors_follow_the_back_ends_raw_score(run, verifier, srefuse, tmp_path, monkeypatch):
     files = [file for pair in run.known[:3] for file in pair]
     spaced = shutil.copy(files[0], tmp_path / "my call.wav")
     assert srefuse("embed", verifier.folder, "--out", tmp_path / "v", *files, spaced).status == 0
@@ -250,6 +250,9 @@ def test_vectors_follow_the_back_ends_raw_score(run, verifier, srefuse, tmp_path
     assert np.linalg.norm(vectors, axis=1) == pytest.approx(1, abs=1e-5)
     assert vectors @ vectors[0] == pytest.approx(raw[0], abs=0.05)  # a few axes are shrunk
     assert np.argsort(vectors @ vectors[0])[-2:].tolist() == [1, 0]
+    monkeypatch.setattr("srefuse.verification.embedding.EVENED_AXES", 0)
+    plain = verifier.embed(*files)
+    assert plain @ plain[0] == pytest.approx(raw[0], abs=1e-5)
 
 
 def test_identify_ranks_as_verify_scores_and_asks_more_of_a_longer_list(run, verifier, srefuse):

@@ -16,7 +16,7 @@ from srefuse.backends.base import Enrolment
 from srefuse.errors import InputError
 from srefuse.kinds.base import LabelledSide, Side
 
-MIN_RECORDINGS, MAX_RECORDINGS = 20, 300  # more are slower, and no better
+MIN_RECORDINGS, MAX_RECORDINGS = 20, 300  # every test is scored against each of them
 MAX_A_SPEAKER = 8  # labelled recordings that are used, where there are too many in all
 MIN_VOICES = 8
 MIN_OF_GENDER = 5  # recordings. With fewer, all voices of that gender would sound alike

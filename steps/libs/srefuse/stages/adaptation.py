@@ -12,6 +12,7 @@ import numpy as np
 from srefuse.arrays import Model
 from srefuse.backends import _adaptation as adaptation
 from srefuse.backends._subsystem import Subsystem
+from srefuse.corpus.layout import ADAPT
 from srefuse.engine.archives import Archive
 from srefuse.engine.artifacts import Artifact
 from srefuse.engine.plan import Node
@@ -30,8 +31,6 @@ from srefuse.stages.enrolment import (
 )
 from srefuse.stages.sides import StoredSide, stored_model
 from srefuse.stages.work import Work
-
-ADAPT = "adapt"
 
 
 @dataclass

@@ -36,7 +36,6 @@ class Adapted:
     """What `adapt` did."""
 
     place: layout.Place
-    is_recalibrated: bool = False
     unused: list[str] = field(default_factory=list)  # why each recording that was left out could not be used
     carried_over: list[str] = field(default_factory=list)  # enrolled speakers
     left_behind: list[str] = field(default_factory=list)  # why each other one could not be
@@ -61,7 +60,7 @@ def write_adapted(
     identity = digest_of([description.identity, [each["long_term_spectrum"].tolist() for each in recordings.values()]])
     description = msgspec.structs.replace(description, identity=identity, place=place)
     layout.write_description(folder, description)
-    result, adapted = Adapted(place, labels is not None, unused), ExportedModel(folder)
+    result, adapted = Adapted(place, unused), ExportedModel(folder)
     if labels is not None:
         place.scale, place.offset = _calibration(adapted, list(recordings.values()), [labels[at] for at in recordings])
         layout.write_description(folder, description)

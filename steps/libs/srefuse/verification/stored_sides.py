@@ -11,7 +11,7 @@ from srefuse.errors import InputError
 from srefuse.files.models import load_model_and_header, save_model
 from srefuse.kinds.base import Side
 
-LONG = 2048  # values. A longer vector is stored as bytes, which moves a mean over a cohort by under 0.01 deviations
+LONG = 2048  # values. A longer vector is stored as bytes, which changes it by under 1% of its length
 BLOCK = 32  # values that share a scale
 EXACT = 32  # values at each end, where enrolled models keep their statistics and bias
 
