@@ -1,9 +1,11 @@
 """The configuration: conf/default.toml, then presets, then single settings."""
 
+import pickle
 import tomllib
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from enum import IntEnum
+from functools import lru_cache
 from pathlib import Path
 from typing import Any, TypeAlias
 
@@ -47,9 +49,29 @@ LIST_OF_SECTION = {"systems": "subsystems", "fusion": "combiners"}
 
 def read_toml(path: Path) -> Config:
     try:
-        return tomllib.loads(path.read_text(encoding="utf-8-sig"))
-    except (tomllib.TOMLDecodeError, UnicodeDecodeError) as error:
+        return pickle.loads(_parsed(path.read_text(encoding="utf-8-sig")))
+    except (tomllib.TOMLDecodeError, UnicodeDecodeError, InputError) as error:
         raise InputError(f"{path}: {error}") from error
+
+
+@lru_cache(8)  # every step of a run reads the same two files, and inherits this cache
+def _parsed(text: str) -> bytes:
+    """The tables as a pickle, from which each caller gets a copy of its own."""
+    config = tomllib.loads(text)
+    _refuse_nul(config, "")
+    return pickle.dumps(config)
+
+
+def _refuse_nul(value: Any, key: str) -> None:
+    """TOML can spell a NUL, as \\u0000, but no path or command can hold one."""
+    if isinstance(value, dict):
+        for name, item in value.items():
+            _refuse_nul([name, item], f"{key}.{name}" if key else name)
+    elif isinstance(value, list):
+        for item in value:
+            _refuse_nul(item, key)
+    elif isinstance(value, str) and "\0" in value:
+        raise InputError(f"setting {key!r} holds a NUL character: remove it")
 
 
 def find_preset(recipe: Path, name: str) -> Path:
@@ -71,6 +93,7 @@ def parse_assignment(text: str) -> Config:
         value = {"true": True, "false": False}.get(written.strip().lower(), written.strip())
     for part in reversed(key.strip().split(".")):
         value = {part: value}
+    _refuse_nul(value, "")
     return value
 
 
