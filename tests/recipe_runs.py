@@ -16,10 +16,8 @@ import soundfile
 
 from srefuse.cli.init import copy_recipe
 from srefuse.files.atomic import write_text
-from srefuse.sources import LIBRARY
 
 FAULTS = Path(__file__).parent / "recipe" / "faults"
-HALF_WRITTEN = shutil.ignore_patterns("*.tmp.*", "*.pyc*")
 SHARD = r"\.scratch/[^.].*/\d+$"  # the rename that finishes one
 STEPS = ["make_features", "train_background", "make_vectors", "enroll", "score"]
 PRESET = """
@@ -107,8 +105,6 @@ class Recipe:
             "RECIPE_FOLDER": str(self.root),
         }
         copy_recipe(self.root)
-        if (compiled := LIBRARY / "numerics/__pycache__").exists():  # so that numba need not compile its loops again
-            shutil.copytree(compiled, self.root / "steps/libs/srefuse/numerics/__pycache__", ignore=HALF_WRITTEN)
         (self.root / "conf" / "tiny.toml").write_text(PRESET)
         write_corpus(self.corpus)
 

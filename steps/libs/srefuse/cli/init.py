@@ -11,17 +11,18 @@ from srefuse.errors import InputError
 from srefuse.options import Parser
 from srefuse.sources import LIBRARY
 
+NOT_COPIED = shutil.ignore_patterns("recipe_files", "*.pyc.*", "*.nb?.tmp.*")  # the last two are being written by a run
+
 
 def copy_recipe(target: Path) -> None:
-    """The files that a wheel carries, laid out as in a checkout."""
+    """The files that a wheel carries, laid out as in a checkout, and the library's compiled code."""
     recipe = find_recipe()
     patterns = read_toml(recipe / "pyproject.toml")["tool"]["hatch"]["build"]["targets"]["wheel"]["hooks"]["custom"]
     sources = {path: path.relative_to(recipe) for pattern in patterns["recipe"] for path in recipe.glob(pattern)}
-    ignore = shutil.ignore_patterns("__pycache__", "recipe_files")
     for source, name in (sources | {LIBRARY: Path("steps/libs/srefuse")}).items():
         (target / name).parent.mkdir(parents=True, exist_ok=True)
         if source.is_dir():
-            shutil.copytree(source, target / name, ignore=ignore)
+            shutil.copytree(source, target / name, ignore=NOT_COPIED)  # with the dates, by which the caches go
         else:
             shutil.copy(source, target / name)
 

@@ -1,14 +1,39 @@
-"""numba's compiler, with a cache that notices every edit."""
+"""numba's compiler, with a cache that notices every edit, is quick to read, and is filled by one process at a time."""
 
+import fcntl
 import zlib
-from collections.abc import Callable
-from contextlib import suppress
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
 import numba
+from numba.core.caching import FunctionCache
+from numba.core.registry import cpu_target
+from numba.core.runtime import rtsys
 
 from srefuse.sources import source_digests
+
+
+def start_runtime() -> None:
+    """Set up all that a cached loop needs in order to be loaded."""
+    rtsys.initialize(cpu_target.target_context)
+
+
+class _Cache(FunctionCache):
+    def load_overload(self, signature: Any, context: Any) -> Any:
+        """numba would first import all that it needs to compile, which takes a hundred times as long as the loading."""
+        start_runtime()
+        return self._load_overload(signature, context)
+
+    @contextmanager
+    def locked(self) -> Iterator[None]:
+        """Jobs that need the same loop wait for the first to compile it. Without locks, each compiles for itself."""
+        with ExitStack() as stack:
+            with suppress(OSError):
+                lock = stack.enter_context(Path(self.cache_path, f"{self._impl.filename_base}.lock").open("a"))
+                fcntl.lockf(lock, fcntl.LOCK_EX)
+            yield
 
 
 def cached_njit(**options: Any) -> Callable[[Callable[..., Any]], Any]:
@@ -23,7 +48,8 @@ def cached_njit(**options: Any) -> Callable[[Callable[..., Any]], Any]:
         function.__qualname__ += f"_{zlib.crc32(''.join(digests).encode()):x}"
         dispatcher: Any = numba.njit(**options)(function)
         with suppress(RuntimeError):  # no folder is writable, so each process compiles for itself
-            dispatcher.enable_caching()
+            dispatcher._cache = _Cache(function)
+            dispatcher.compile = dispatcher._cache.locked()(dispatcher.compile)
         return dispatcher
 
     return decorate
