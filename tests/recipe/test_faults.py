@@ -111,7 +111,7 @@ def test_a_folder_of_the_users_is_not_taken_over(unbroken, name, tmp_path):
 )
 def test_a_stopped_run_leaves_no_process(recipe, stop):
     with recipe.hanging(recipe.command("--stage", 1, "--force")) as run:
-        assert len(session_members(run.pid)) == 4  # the shell, the step and two jobs
+        assert len(session_members(run.pid)) == 5  # the shell, the starter of steps, the step and two jobs
         stop(run)
         assert "Traceback" not in run.communicate(timeout=60)[0] and run.returncode != 0
         wait_until(lambda: not session_members(run.pid), 20)

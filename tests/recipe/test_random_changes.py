@@ -46,7 +46,7 @@ def steps_of_run_sh():
     """(stage, the words of a call) of each step."""
     text = (find_recipe() / "run.sh").read_text().replace("$steps", "steps").replace("$recipe/", "")
     blocks = re.findall(r"^if stage (\d+) .*?\n(.*?)^fi", text, re.MULTILINE | re.DOTALL)
-    return [(int(stage), shlex.split(line)) for stage, block in blocks for line in block.splitlines()]
+    return [(int(stage), shlex.split(line)[1:]) for stage, block in blocks for line in block.splitlines()]
 
 
 def forked(function):

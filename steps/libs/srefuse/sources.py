@@ -1,5 +1,6 @@
 """The source files that a module rests on. Fingerprints and numba's cache both follow them."""
 
+import os
 import re
 from functools import cache
 from importlib.util import resolve_name
@@ -9,7 +10,7 @@ import xxhash
 
 LIBRARY = Path(__file__).resolve().parent
 # Parsing the modules in every step would slow a run that has nothing to do.
-IMPORT = re.compile(r"^ *(?:from|import) ([\w.]+)(?: import (\([^)]*\)|.*))?", re.MULTILINE)
+IMPORT = re.compile(r"\n *(?:from|import) ([\w.]+)(?: import (\([^)]*\)|.*))?")
 # These modules schedule work or report faults. They cannot change a result, so an import of them is not followed.
 PLUMBING = re.compile(
     r"srefuse\.(engine|errors|options|sources|files\.(atomic|problems)|stages\.(work|step|extras))(\.|$)"
@@ -18,7 +19,7 @@ PLUMBING = re.compile(
 
 def is_in_library(file: Path) -> bool:
     """An installed package also carries the recipe's scripts, which are not its modules."""
-    return file.is_relative_to(LIBRARY) and not file.is_relative_to(LIBRARY / "recipe_files")
+    return str(file).startswith(f"{LIBRARY}/") and not str(file).startswith(f"{LIBRARY}/recipe_files/")
 
 
 def module_file(name: str, root: Path | None = None) -> Path | None:
@@ -26,9 +27,10 @@ def module_file(name: str, root: Path | None = None) -> Path | None:
     first, *rest = name.split(".")
     if first != "srefuse" and root is None:
         return None
-    stem = (root / first if root and first != "srefuse" else LIBRARY).joinpath(*rest)
-    path = stem / "__init__.py" if stem.is_dir() else stem.with_name(f"{stem.name}.py")
-    return path if path.is_file() else None
+    # Most names that come here are functions and not modules, and Path would take five times as long to say so.
+    stem = "/".join([f"{root}/{first}" if first != "srefuse" else str(LIBRARY), *rest])
+    path = f"{stem}/__init__.py" if os.path.isdir(stem) else f"{stem}.py"  # noqa: PTH112
+    return Path(path) if os.path.isfile(path) else None  # noqa: PTH113
 
 
 @cache
@@ -48,8 +50,8 @@ def source_digests(*files: Path) -> dict[Path, str]:
 def _read(file: Path, root: Path | None) -> tuple[str, list[Path]]:
     """A file's digest, and the files that it imports."""
     text, names = file.read_text(encoding="utf-8"), []
-    package = file.parent.relative_to(root).parts if root else ("srefuse", *file.parent.relative_to(LIBRARY).parts)
-    for written, members in IMPORT.findall(text):
+    package = file.parts[len(root.parts) : -1] if root else ("srefuse", *file.parts[len(LIBRARY.parts) : -1])
+    for written, members in IMPORT.findall(f"\n{text}"):
         source = resolve_name(written, ".".join(package))
         names += [source, *(f"{source}.{member}" for member in re.findall(r"\w+", members) if member.islower())]
     imported = (module_file(name, root) for name in names if not PLUMBING.match(name))

@@ -7,7 +7,8 @@ import sys
 from pathlib import Path
 
 from srefuse.cli._run_options import recall, recipe_parser, remembered
-from srefuse.engine.config import Stage
+from srefuse.cli._steps import code_state, reply, serve
+from srefuse.engine.config import Stage, read_toml
 from srefuse.engine.lock import HELD, HOLDER, check_ours
 from srefuse.errors import InputError, run_program
 from srefuse.files.atomic import write_text
@@ -16,7 +17,6 @@ from srefuse.stages.corpora import claim_for, find_corpus
 from srefuse.stages.step import config_from, open_work, refuse_edited_config, require_stage_0, save_config
 
 NO_STOP = 999  # run.sh may have stages of the user's after the report
-TO_THE_SHELL = 3  # the descriptor from which utils/parse_options.sh reads
 
 
 def parse(arguments: list[str]) -> argparse.Namespace:
@@ -65,17 +65,19 @@ def python_for_steps(work: Path) -> Path:
 
 
 def main() -> None:
-    """Arguments: the process of run.sh, then its options. What the shell is to do next is written back to it."""
-    options = parse(sys.argv[2:])
+    """Arguments: the process of run.sh, then its options. The first reply holds what the shell is to do next."""
+    options, imported_code = parse(sys.argv[2:]), code_state()
     if options.plan:
         from srefuse.cli._plan import show_plan
 
         show_plan(options)
-        commands = "exit 0"
-    else:
-        variables = start(options, int(sys.argv[1]))
-        commands = "export " + shlex.join(f"{name}={value}" for name, value in variables.items())
-    os.write(TO_THE_SHELL, os.fsencode(commands))
+        reply('wait "$starter"; exit')
+        return
+    variables = {name: str(value) for name, value in start(options, int(sys.argv[1])).items()}
+    os.environ.update(variables)
+    read_toml(options.work / "config.toml")  # now, so that the steps find it parsed
+    reply("export " + shlex.join(f"{name}={value}" for name, value in variables.items()))
+    serve(imported_code)
 
 
 if __name__ == "__main__":

@@ -1,6 +1,5 @@
 """Content hashes of files, settings and code."""
 
-import hashlib
 from functools import cache
 from pathlib import Path
 
@@ -8,10 +7,15 @@ import xxhash
 
 from srefuse.sources import LIBRARY, is_in_library, module_file, source_digests
 
+BLOCK = 1 << 16
+
 
 def file_digest(path: Path) -> str:
-    with path.open("rb") as file:
-        return hashlib.file_digest(file, xxhash.xxh3_128).hexdigest()
+    digest = xxhash.xxh3_128()
+    with path.open("rb", buffering=0) as file:
+        while block := file.read(BLOCK):
+            digest.update(block)
+    return digest.hexdigest()
 
 
 @cache
@@ -26,4 +30,4 @@ def code_digests(*code: str | Path) -> dict[str, str]:
 
 def source_name(path: Path) -> str:
     """A source file as messages name it: `kinds/mfcc.py` in the library, or `local/protocol.py`."""
-    return str(path.relative_to(LIBRARY) if is_in_library(path) else path.relative_to(path.parents[1]))
+    return "/".join(path.parts[len(LIBRARY.parts) if is_in_library(path) else -2 :])

@@ -1,7 +1,7 @@
 """A work folder as the engine sees it: its configuration, plan, records and jobs."""
 
 from collections.abc import Callable
-from functools import cached_property
+from functools import cache, cached_property
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -9,6 +9,7 @@ import msgspec
 
 from srefuse.corpus.stamps import digest_of
 from srefuse.engine.config import Config, read_toml
+from srefuse.engine.digests import file_digest
 from srefuse.engine.jobs import Jobs
 from srefuse.engine.plan import Plan, make_plan
 from srefuse.engine.store import Store
@@ -22,6 +23,14 @@ def find_recipe() -> Path:
     """The folder of run.sh: the checkout that holds this library, or the copy inside an installed package."""
     packaged = LIBRARY / "recipe_files"
     return packaged if packaged.is_dir() else LIBRARY.parents[2]
+
+
+@cache
+def _planning_code() -> list[str]:
+    """The digests of the source files that decide a plan."""
+    sources = [*(path for name in ("kinds", "backends", "fusion") for path in (LIBRARY / name).rglob("*.py"))]
+    sources += [LIBRARY / "engine" / f"{name}.py" for name in ("plan", "config", "fusion_tables")]
+    return [file_digest(path) for path in sorted(sources)]
 
 
 class Folder:
@@ -49,9 +58,7 @@ class Folder:
 
     @cached_property
     def plan(self) -> Plan:
-        sources = [*(path for name in ("kinds", "backends", "fusion") for path in (LIBRARY / name).rglob("*.py"))]
-        sources += [LIBRARY / "engine" / f"{name}.py" for name in ("plan", "config", "fusion_tables")]
-        key = digest_of([self.config, [self.digest(path) for path in sorted(sources)]])
+        key = digest_of([self.config, _planning_code()])
         if (cached := self.store.read("plan")).get("key") == key:
             return msgspec.convert(cached["nodes"], Plan)
         plan = make_plan(self.config, self.default_config)

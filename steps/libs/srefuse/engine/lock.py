@@ -3,13 +3,12 @@
 import fcntl
 import os
 import signal
-import sys
 import threading
 import time
 from collections.abc import Callable
 from pathlib import Path
 
-from srefuse.errors import InputError, run_program
+from srefuse.errors import InputError
 from srefuse.files.atomic import TEMPORARY
 
 HELD = "SREFUSE_LOCKED"  # the folder whose lock this process inherited
@@ -27,7 +26,7 @@ def check_ours(work: Path, *more: str) -> None:
 
 
 def lock_work(work: Path, holder: int | None = None) -> None:
-    """Hold the lock until this process, and all that inherit from it, have ended. `holder` is to take it over."""
+    """Hold the lock until this process, and all that inherit from it, have ended. `holder` is named as its owner."""
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     if os.environ.get(HELD) == str(work):
         when_orphaned(lambda: os._exit(1), int(os.environ.get(HOLDER) or os.getppid()))
@@ -45,13 +44,6 @@ def lock_work(work: Path, holder: int | None = None) -> None:
     os.set_inheritable(descriptor, True)
     os.environ.update({HELD: str(work), HOLDER: str(os.getpid())})
     _remove_partial_files(work)
-
-
-def take_over() -> None:
-    """Lock the descriptor that run.sh has opened, unless another run has come between it and its `lock_work`."""
-    descriptor = int(sys.argv[1])
-    if not _try_lock(descriptor) or _holder(descriptor) != (os.environ[HOLDER], HOST):
-        raise _in_use(Path(os.environ[HELD]), descriptor)
 
 
 def _try_lock(descriptor: int) -> bool:
@@ -106,7 +98,3 @@ def _is_alive(process: str) -> bool:
         return status.read_bytes().rpartition(b") ")[2][:1] != b"Z"
     except OSError:
         return True
-
-
-if __name__ == "__main__":
-    run_program(take_over)

@@ -8,6 +8,7 @@ import sys
 import tempfile
 import time
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from functools import cache
 from pathlib import Path
 from typing import Any, NamedTuple, TypeVar
 
@@ -70,6 +71,7 @@ def save_result(folder: Path, function: Callable[..., Model], *arguments: Any) -
     save_model(folder / RESULT, function(*arguments))
 
 
+@cache  # a fork inherits the limits
 def use_one_thread() -> None:
     """Limit the libraries to one thread. That fixes the order of every sum, so scores do not depend on --nj."""
     for library in ("OMP", "OPENBLAS", "MKL", "NUMBA"):
