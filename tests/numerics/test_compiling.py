@@ -9,7 +9,7 @@ from srefuse.sources import LIBRARY
 
 LOOP = """
 from srefuse.arrays import HOP
-from srefuse.numerics.compiling import cached_njit
+from srefuse.compiling import cached_njit
 
 @cached_njit()
 def hop():

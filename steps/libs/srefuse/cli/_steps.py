@@ -91,7 +91,7 @@ def _import_working_modules() -> None:
     with suppress(Exception):  # a damaged module is for the step that needs it to report
         for name in WORKING_MODULES:
             import_module(name)
-        import_module("srefuse.numerics.compiling").start_runtime()
+        import_module("srefuse.compiling").start_runtime()
     gc.enable()
 
 

@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from srefuse.arrays import Mask, Matrix, Vector
-from srefuse.numerics.compiling import cached_njit
+from srefuse.compiling import cached_njit
 from srefuse.numerics.metrics import NIST_COSTS, Costs, target_mask
 from srefuse.numerics.speakers import numbered
 

@@ -7,7 +7,7 @@ from functools import cached_property
 import numpy as np
 
 from srefuse.arrays import Array, Matrix, Model, Vector
-from srefuse.numerics.compiling import cached_njit
+from srefuse.compiling import cached_njit
 from srefuse.numerics.gmm import Gmm, Statistics
 from srefuse.numerics.gmm_kernels import best_of_groups
 from srefuse.numerics.hmm_search import STATES, states_of

@@ -8,8 +8,8 @@ and the trigram counts are one matrix product of the two.
 import numpy as np
 
 from srefuse.arrays import Array, Matrix, Vector
+from srefuse.compiling import cached_njit
 from srefuse.numerics import lanes
-from srefuse.numerics.compiling import cached_njit
 from srefuse.numerics.hmm_search import STATES
 from srefuse.numerics.lanes import LANES
 

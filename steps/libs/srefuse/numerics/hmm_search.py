@@ -11,7 +11,7 @@ from typing import NamedTuple
 import numpy as np
 
 from srefuse.arrays import Matrix, Vector
-from srefuse.numerics.compiling import cached_njit
+from srefuse.compiling import cached_njit
 
 STATES = 3  # of a phone; phone p has the states 3p, 3p + 1 and 3p + 2
 # Where words have no times, the band follows the best path. That runs ahead where a transcript is garbled, so a word

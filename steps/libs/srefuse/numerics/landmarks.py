@@ -5,8 +5,8 @@ from functools import cached_property
 import numpy as np
 
 from srefuse.arrays import HOP, Mask, Matrix, Vector
+from srefuse.compiling import cached_njit
 from srefuse.numerics.cepstra_kernels import frame_powers
-from srefuse.numerics.compiling import cached_njit
 
 SIZE = 512
 BINS = 256  # a peak is stored as frame * BINS + bin

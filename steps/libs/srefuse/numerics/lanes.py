@@ -18,7 +18,7 @@ from numba.core import cgutils, codegen
 from numba.extending import lower_builtin, models, register_model, type_callable
 
 from srefuse.arrays import Array, Matrix
-from srefuse.numerics.compiling import cached_njit
+from srefuse.compiling import cached_njit
 
 intrinsic: Any = extending.intrinsic  # its annotations count an argument that callers do not pass
 _CHOSEN_FEATURES = vars(numba.config)["CPU_FEATURES"]

@@ -3,7 +3,7 @@
 import numpy as np
 
 from srefuse.arrays import Matrix, Vector
-from srefuse.numerics.compiling import cached_njit
+from srefuse.compiling import cached_njit
 
 
 @cached_njit(fastmath=True)

@@ -7,7 +7,7 @@ runs twice. The second is drawn to the first's median, which keeps short voiced 
 import numpy as np
 
 from srefuse.arrays import HOP, RATE, WINDOW, Matrix, Vector
-from srefuse.numerics.compiling import cached_njit
+from srefuse.compiling import cached_njit
 from srefuse.numerics.lanes import LANES, full, load, store
 
 LOG_PITCH, VOICING, LOG_ENERGY = range(3)  # the columns of a track

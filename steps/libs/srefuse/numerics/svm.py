@@ -3,7 +3,7 @@
 import numpy as np
 
 from srefuse.arrays import Mask, Matrix, Vector
-from srefuse.numerics.compiling import cached_njit
+from srefuse.compiling import cached_njit
 
 TOLERANCE = 1e-3  # on the margin, as in LIBSVM
 MAX_STEPS_PER_VECTOR = 200
