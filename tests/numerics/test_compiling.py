@@ -1,7 +1,9 @@
 import os
+import re
 import shutil
 import subprocess
 import sys
+from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
@@ -46,5 +48,20 @@ def test_every_loop_is_imported_where_no_cache_can_be_written(library):
 
 
 def test_no_loop_uses_numbas_own_cache():
-    users = [path.name for path in LIBRARY.rglob("*.py") if "cache=True" in path.read_text()]
+    users = [path.name for path in LIBRARY.rglob("*.py") if re.search("cache=True|enable_caching", path.read_text())]
     assert users == ["compiling.py"]
+
+
+def test_copies_share_a_named_cache_until_one_is_edited(library, tmp_path):
+    other = shutil.copytree(library, tmp_path / "other" / "srefuse", copy_function=shutil.copyfile)
+    named = {"NUMBA_CACHE_DIR": str(tmp_path / "cache")}
+    assert [run(library, **named), run(other, **named)] == [["80", "0"], ["80", "1"]]
+    (other / "arrays.py").write_text((other / "arrays.py").read_text().replace("HOP = 80", "HOP = 160"))
+    assert [run(other, **named), run(library, **named)] == [["160", "0"], ["80", "1"]]
+
+
+def test_of_jobs_that_start_together_one_compiles_and_the_others_never_import_the_compiler(library):
+    code = "import atexit, sys; atexit.register(lambda: print('numba.np.arraymath' in sys.modules))"
+    with ThreadPoolExecutor() as pool:
+        outputs = sorted(pool.map(run, [library] * 3, [code] * 3))
+    assert outputs == [["80", "0", "True"], ["80", "1", "False"], ["80", "1", "False"]]

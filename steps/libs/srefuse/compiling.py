@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any
 
 import numba
-from numba.core.caching import FunctionCache
+from numba.core.caching import FunctionCache, IndexDataCacheFile
 from numba.core.registry import cpu_target
 from numba.core.runtime import rtsys
 
@@ -21,6 +21,15 @@ def start_runtime() -> None:
 
 
 class _Cache(FunctionCache):
+    """Goes by the sources' content, and not by their dates or folder. Copies of the recipe share a NUMBA_CACHE_DIR."""
+
+    def __init__(self, function: Callable[..., Any], sources: str) -> None:
+        super().__init__(function)
+        named = vars(numba.config)["CACHE_DIR"]
+        if named and Path(self.cache_path).parent == Path(named):
+            self._cache_path = named
+        self._cache_file = IndexDataCacheFile(self.cache_path, self._impl.filename_base, sources)
+
     def load_overload(self, signature: Any, context: Any) -> Any:
         """numba would first import all that it needs to compile, which takes a hundred times as long as the loading."""
         start_runtime()
@@ -44,11 +53,11 @@ def cached_njit(**options: Any) -> Callable[[Callable[..., Any]], Any]:
     """
 
     def decorate(function: Callable[..., Any]) -> Any:
-        digests = source_digests(Path(function.__code__.co_filename).resolve()).values()
-        function.__qualname__ += f"_{zlib.crc32(''.join(digests).encode()):x}"
+        sources = "".join(source_digests(Path(function.__code__.co_filename).resolve()).values())
+        function.__qualname__ += f"_{zlib.crc32(sources.encode()):x}"
         dispatcher: Any = numba.njit(**options)(function)
         with suppress(RuntimeError):  # no folder is writable, so each process compiles for itself
-            dispatcher._cache = _Cache(function)
+            dispatcher._cache = _Cache(function, sources)
             dispatcher.compile = dispatcher._cache.locked()(dispatcher.compile)
         return dispatcher
 

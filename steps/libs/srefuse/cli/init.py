@@ -22,7 +22,7 @@ def copy_recipe(target: Path) -> None:
     for source, name in (sources | {LIBRARY: Path("steps/libs/srefuse")}).items():
         (target / name).parent.mkdir(parents=True, exist_ok=True)
         if source.is_dir():
-            shutil.copytree(source, target / name, ignore=NOT_COPIED)  # with the dates, by which the caches go
+            shutil.copytree(source, target / name, ignore=NOT_COPIED)  # with the dates, by which bytecode goes
         else:
             shutil.copy(source, target / name)
 
