@@ -15,9 +15,9 @@ from typing import NamedTuple
 import numpy as np
 from threadpoolctl import threadpool_info
 
-from srefuse.engine.folder import find_recipe
 from srefuse.errors import InputError
 from srefuse.files.datadir import DataDir
+from srefuse.sources import find_recipe
 
 CORES = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 RECIPE = find_recipe()

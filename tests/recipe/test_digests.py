@@ -5,8 +5,8 @@ import pytest
 from srefuse import sources
 from srefuse.engine import digests
 from srefuse.engine.config import load_config, parse_assignment
-from srefuse.engine.folder import find_recipe
 from srefuse.engine.plan import make_plan
+from srefuse.sources import find_recipe
 from srefuse.stages.user_files import user_files
 
 

@@ -9,7 +9,6 @@ import tomli_w
 from numpy.testing import assert_allclose
 
 from srefuse.engine.config import load_config, parse_assignment, read_toml
-from srefuse.engine.folder import find_recipe
 from srefuse.engine.fusion_tables import fusion_tables
 from srefuse.engine.plan import make_plan
 from srefuse.errors import InputError
@@ -17,6 +16,7 @@ from srefuse.files.models import load_model
 from srefuse.files.tables import write_table
 from srefuse.kinds.random_clusters import RandomClusters
 from srefuse.numerics.metrics import eer, evaluate
+from srefuse.sources import find_recipe
 from srefuse.stages.derived_sets import make_cohort
 from srefuse.stages.extraction import make_section
 from srefuse.stages.fusers import calibration_of, fuse, fuser_of, score_artifact, tables_of, trained_on

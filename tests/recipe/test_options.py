@@ -11,11 +11,10 @@ from recipe_runs import STEPS, bursts
 
 from srefuse.cli import _start
 from srefuse.engine.config import Stage, load_config, parse_assignment, read_toml, with_likeness
-from srefuse.engine.folder import find_recipe
 from srefuse.engine.fusion_tables import fusion_table
 from srefuse.engine.plan import make_plan
 from srefuse.errors import InputError
-from srefuse.sources import LIBRARY
+from srefuse.sources import LIBRARY, find_recipe
 from srefuse.stages.work import STEP_OF_SECTION
 
 

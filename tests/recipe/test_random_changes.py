@@ -20,11 +20,11 @@ import soundfile
 from recipe_runs import PRESET, bursts, write_corpus
 
 from srefuse.cli import _start
-from srefuse.engine.folder import find_recipe
 from srefuse.errors import run_program
 from srefuse.files.archive import read_ark, write_entry
 from srefuse.numerics.cepstra import power_spectrum
 from srefuse.numerics.gmm import train_gmm
+from srefuse.sources import find_recipe
 
 SEEDS = os.environ.get("CHANGE_SEEDS", "1").split()
 ROUNDS, LAST_STAGE = 7, 9

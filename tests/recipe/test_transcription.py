@@ -5,11 +5,11 @@ import tomli_w
 
 from srefuse.arrays import RATE
 from srefuse.engine.config import load_config, parse_assignment
-from srefuse.engine.folder import find_recipe
 from srefuse.errors import InputError
 from srefuse.files.atomic import write_text
 from srefuse.files.ctm import read_ctm
 from srefuse.numerics.vad import BACKGROUND, VOICE
+from srefuse.sources import find_recipe
 from srefuse.speech.recogniser import Recogniser
 from srefuse.stages import extras, transcription
 from srefuse.stages.work import Work

@@ -8,9 +8,9 @@ import pytest
 import tomli_w
 
 from srefuse.engine.config import load_config, parse_assignment, read_toml
-from srefuse.engine.folder import find_recipe
 from srefuse.files.tables import write_table
 from srefuse.report.outputs import write_report
+from srefuse.sources import find_recipe
 from srefuse.stages.derived_sets import make_cohort
 from srefuse.stages.enrolment import enroll_systems
 from srefuse.stages.extraction import make_section

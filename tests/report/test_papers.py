@@ -5,13 +5,13 @@ import pytest
 from scipy.stats import binomtest
 
 from srefuse.engine.config import load_config, read_toml
-from srefuse.engine.folder import find_recipe
 from srefuse.engine.fusion_tables import fusion_tables
 from srefuse.files.scores import read_scores
 from srefuse.files.tables import write_table
 from srefuse.numerics.metrics import best_threshold, eer, min_dcf
 from srefuse.report.outputs import summary
 from srefuse.report.published import IIR_TABLE_2, SRI_SUBSYSTEMS
+from srefuse.sources import find_recipe
 from srefuse.stages.fusers import calibration_of, fuser_of, tables_of
 from srefuse.stages.fusion_inputs import TrialList
 

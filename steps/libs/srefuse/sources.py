@@ -17,6 +17,12 @@ PLUMBING = re.compile(
 )
 
 
+def find_recipe() -> Path:
+    """The folder of run.sh: the checkout that holds this library, or the copy inside an installed package."""
+    packaged = LIBRARY / "recipe_files"
+    return packaged if packaged.is_dir() else LIBRARY.parents[2]
+
+
 def is_in_library(file: Path) -> bool:
     """An installed package also carries the recipe's scripts, which are not its modules."""
     return str(file).startswith(f"{LIBRARY}/") and not str(file).startswith(f"{LIBRARY}/recipe_files/")

@@ -5,10 +5,10 @@ from pathlib import Path
 from typing import Any
 
 from srefuse.engine.config import STAGE_OF_SECTION, Stage, parse_assignment
-from srefuse.engine.folder import find_recipe
 from srefuse.engine.store import Store
 from srefuse.errors import InputError
 from srefuse.options import Parser
+from srefuse.sources import find_recipe
 from srefuse.stages.corpora import named_corpora
 from srefuse.stages.step import add_options
 

@@ -20,9 +20,8 @@ from pathlib import Path
 from typing import NoReturn
 
 from srefuse.corpus.stamps import file_states
-from srefuse.engine.folder import find_recipe
 from srefuse.errors import ProgramEnd
-from srefuse.sources import LIBRARY, source_digests
+from srefuse.sources import LIBRARY, find_recipe, source_digests
 
 REQUESTS, REPLIES = 7, 8  # descriptors
 IDLE_SECONDS = 0.1  # of CPU time. A step that takes less had next to nothing to do

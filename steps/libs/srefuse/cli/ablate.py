@@ -16,12 +16,12 @@ import tomli_w
 
 from srefuse.cli._run_options import recall, recipe_parser
 from srefuse.engine.config import Config, find_preset, load_config, parse_assignment, read_toml
-from srefuse.engine.folder import find_recipe
 from srefuse.engine.lock import lock_work
 from srefuse.engine.store import Store
 from srefuse.files.atomic import write_text
 from srefuse.report.ablation import FOR_CHOOSING, ablation_table, ablation_text, read_variants, variant_configs
 from srefuse.report.markup import FORMS, SUFFIXES
+from srefuse.sources import find_recipe
 from srefuse.stages.corpora import find_corpus
 from srefuse.stages.work import Work
 

@@ -6,10 +6,9 @@ import sys
 from pathlib import Path
 
 from srefuse.engine.config import read_toml
-from srefuse.engine.folder import find_recipe
 from srefuse.errors import InputError
 from srefuse.options import Parser
-from srefuse.sources import LIBRARY
+from srefuse.sources import LIBRARY, find_recipe
 
 NOT_COPIED = shutil.ignore_patterns("recipe_files", "*.pyc.*", "*.nb?.tmp.*")  # the last two are being written by a run
 

@@ -3,7 +3,7 @@
 import os
 import sys
 
-from srefuse.engine.folder import find_recipe
+from srefuse.sources import find_recipe
 
 
 def main(arguments: list[str]) -> None:

@@ -14,15 +14,9 @@ from srefuse.engine.jobs import Jobs
 from srefuse.engine.plan import Plan, make_plan
 from srefuse.engine.store import Store
 from srefuse.errors import InputError
-from srefuse.sources import LIBRARY
+from srefuse.sources import LIBRARY, find_recipe
 
 A = TypeVar("A")
-
-
-def find_recipe() -> Path:
-    """The folder of run.sh: the checkout that holds this library, or the copy inside an installed package."""
-    packaged = LIBRARY / "recipe_files"
-    return packaged if packaged.is_dir() else LIBRARY.parents[2]
 
 
 @cache

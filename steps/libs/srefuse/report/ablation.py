@@ -5,7 +5,6 @@ from collections.abc import Iterator, Mapping
 from pathlib import Path
 
 from srefuse.engine.config import Config, apply_layer, read_toml, select
-from srefuse.engine.folder import find_recipe
 from srefuse.engine.fusion_tables import fusion_tables
 from srefuse.engine.plan import SAFE_NAME, make_plan
 from srefuse.errors import InputError
@@ -14,6 +13,7 @@ from srefuse.report.measures import WHOLE, protocol_files
 from srefuse.report.results import Place, Results, differences, figures
 from srefuse.report.settings import report_settings
 from srefuse.report.tables import Row, Table
+from srefuse.sources import find_recipe
 from srefuse.stages.fusers import score_artifact, tables_of
 from srefuse.stages.work import Work
 

@@ -9,10 +9,10 @@ from srefuse.corpus.layout import is_complete
 from srefuse.corpus.paths import fits_in_a_table
 from srefuse.corpus.stamps import load_record
 from srefuse.engine.digests import file_digest
-from srefuse.engine.folder import find_recipe
 from srefuse.errors import InputError, unknown
 from srefuse.files.problems import Problems
 from srefuse.files.tables import read_table
+from srefuse.sources import find_recipe
 from srefuse.stages.work import Work
 
 FOLDER_BUILDER = "folder"

@@ -18,7 +18,6 @@ from srefuse.engine.config import (
     read_toml,
     select,
 )
-from srefuse.engine.folder import find_recipe
 from srefuse.engine.lock import lock_work
 from srefuse.engine.plan import Node
 from srefuse.engine.store import ABSENT
@@ -26,6 +25,7 @@ from srefuse.engine.tasks import use_one_thread
 from srefuse.errors import InputError
 from srefuse.files.atomic import write_text
 from srefuse.options import Parser, cores, positive_integer
+from srefuse.sources import find_recipe
 from srefuse.stages.derived_sets import derived_artifacts
 from srefuse.stages.preparation import tables_manifest
 from srefuse.stages.work import Work

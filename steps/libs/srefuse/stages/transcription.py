@@ -14,7 +14,6 @@ import msgspec
 from srefuse.arrays import Vector
 from srefuse.engine.artifacts import Artifact
 from srefuse.engine.config import checking
-from srefuse.engine.folder import find_recipe
 from srefuse.engine.plan import Node
 from srefuse.engine.tasks import Task, batches
 from srefuse.errors import InputError
@@ -26,6 +25,7 @@ from srefuse.files.tables import clean_id, numbered_lines
 from srefuse.kinds.base import Share
 from srefuse.numerics.sounds import classify_sounds
 from srefuse.numerics.vad import VOICE
+from srefuse.sources import find_recipe
 from srefuse.speech.recogniser import Precision, load_recogniser, recognise
 from srefuse.stages.extras import needs_installing, require_extra
 from srefuse.stages.training import training_sides
