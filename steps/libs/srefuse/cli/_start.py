@@ -1,6 +1,7 @@
 """Run the recipe. With no options: every stage, on a small synthetic demonstration corpus."""
 
 import argparse
+import gc
 import os
 import shlex
 import sys
@@ -73,6 +74,7 @@ def main() -> None:
         show_plan(options)
         reply('wait "$starter"; exit')
         return
+    gc.disable()  # what follows is mostly imports, of which a tenth would go to looking for garbage
     variables = {name: str(value) for name, value in start(options, int(sys.argv[1])).items()}
     os.environ.update(variables)
     read_toml(options.work / "config.toml")  # now, so that the steps find it parsed

@@ -86,16 +86,15 @@ def _words() -> Iterator[str]:
 
 @cache
 def _import_working_modules() -> None:
-    gc.disable()  # imports make next to no garbage, and a tenth of their time would go to looking for it
     with suppress(Exception):  # a damaged module is for the step that needs it to report
         for name in WORKING_MODULES:
             import_module(name)
         import_module("srefuse.compiling").start_runtime()
-    gc.enable()
 
 
 def _become(command: list[str]) -> NoReturn:
     """Run a Python program in this process, and end with it."""
+    gc.enable()
     sys.argv = command
     sys.path.insert(0, str(Path(command[0]).resolve().parent))
     try:

@@ -1,5 +1,6 @@
 """srefuse: speaker verification and score fusion."""
 
+import gc
 import importlib
 import sys
 
@@ -32,7 +33,12 @@ def dispatch() -> int | None:
         return 0
     if name not in COMMANDS:
         raise unknown("command", name, COMMANDS)
-    return importlib.import_module(f"srefuse.cli.{name}").main(arguments)
+    gc.disable()  # imports make next to no garbage, and a tenth of their time would go to looking for it
+    try:
+        command = importlib.import_module(f"srefuse.cli.{name}")
+    finally:
+        gc.enable()
+    return command.main(arguments)
 
 
 def main() -> None:
