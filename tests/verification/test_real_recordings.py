@@ -48,34 +48,45 @@ def write_set(folder, sides, genders=None):
         (folder / name).write_text("".join(f"{line}\n" for line in sorted(lines)))
 
 
-def sides_of(folder, each, speakers=slice(None)):
+def decoded(file, folder):
+    """The same samples as plain WAV. The tests read each file many times, and Opus and GSM are slow to decode."""
+    if not (copy := folder / f"{file.stem}.wav").exists():
+        samples, rate = soundfile.read(file, dtype="float32")
+        soundfile.write(copy, samples, rate, "FLOAT")
+    return copy
+
+
+def sides_of(folder, each, speakers=slice(None), copies=None):
     files, by_speaker = dict(rows(folder / "wav.scp")), {}
     for name, speaker in rows(folder / "utt2spk"):
         if name in files:
             by_speaker.setdefault(speaker, []).append(name)
     chosen = [(name, speaker) for speaker, names in list(by_speaker.items())[speakers] for name in names[:each]]
-    return {name: (folder.parent / files[name], speaker) for name, speaker in chosen}, dict(rows(folder / "spk2gender"))
+    paths = {name: folder.parent / files[name] for name, _ in chosen}
+    sides = {name: (decoded(paths[name], copies) if copies else paths[name], speaker) for name, speaker in chosen}
+    return sides, dict(rows(folder / "spk2gender"))
 
 
 @pytest.fixture(scope="module")
 def run(shared, tmp_path_factory):
     """Trained on part of LibriTel. Its eval and adapt sets are different learners, on real phones."""
     folder, learners = tmp_path_factory.mktemp("real"), shared / "realspeech" / "learners"
+    (audio := folder / "audio").mkdir()
     write_set(folder / "corpus" / "background", *sides_of(shared / "libritel" / "background", 3, slice(0, None, 2)))
-    write_set(folder / "corpus" / "dev", *sides_of(shared / "libritel" / "dev", 3, slice(24)))
-    write_set(folder / "corpus" / "eval", *sides_of(learners, 2, slice(0, None, 8)))
-    write_set(folder / "corpus" / "adapt", sides_of(learners, 1, slice(1, None, 2))[0])
+    write_set(folder / "corpus" / "dev", *sides_of(shared / "libritel" / "dev", 3, slice(24), audio))
+    write_set(folder / "corpus" / "eval", *sides_of(learners, 2, slice(0, None, 8), audio))
+    write_set(folder / "corpus" / "adapt", sides_of(learners, 1, slice(1, None, 2), audio)[0])
     options = ["--corpus", folder / "corpus", "--work", folder / "work", "--config", ROOT / "conf" / "fast.toml"]
     environment = os.environ | {"SREFUSE_PYTHON": sys.executable}
     printed = subprocess.check_output([ROOT / "run.sh", *options, "--set", "report.page=false"], env=environment)
     subprocess.run([sys.executable, "-m", "srefuse", "export", folder / "work", folder / "model"], check=True)
-    known = sides_of(shared / "libritel" / "dev", 2, slice(24, None))[0]
+    known = sides_of(shared / "libritel" / "dev", 2, slice(24, None), audio)[0]
     pairs = {
         name: [
             [file for file, own in sides.values() if own == speaker]
             for speaker in dict.fromkeys(own for _, own in sides.values())
         ]
-        for name, sides in (("known", known), ("strange", sides_of(learners, 2, slice(0, None, 8))[0]))
+        for name, sides in (("known", known), ("strange", sides_of(learners, 2, slice(0, None, 8), audio)[0]))
     }
     return SimpleNamespace(folder=folder, corpus=folder / "corpus", printed=printed.decode(), **pairs)
 
