@@ -1,3 +1,5 @@
+import gc
+import multiprocessing
 import os
 import shutil
 from pathlib import Path
@@ -5,13 +7,53 @@ from pathlib import Path
 import pytest
 from hypothesis import settings
 
+from srefuse.options import cores
+
 SHARED = Path(__file__).resolve().parents[2] / "shared"
 
 # The tests make several copies of the recipe, and this way each loop is compiled once for them all.
 os.environ.setdefault("NUMBA_CACHE_DIR", str(Path(__file__).resolve().parent / "__pycache__" / "loops"))
 
+# These files take the longest, in this order. They go first, so that the short ones can even out the workers' ends.
+LONGEST = [
+    "test_demo",
+    "test_real_recordings",
+    "test_tutorial",
+    "test_nist_presets",
+    "test_ablations_page",
+    "test_faults",
+    "test_cluster",
+    "test_replacements",
+    "test_verifier",
+    "test_reruns",
+    "test_options",
+    "test_nist_recipe",
+    "test_random_changes",
+    "test_prepare_folder",
+    "test_embedding",
+]
+
 settings.register_profile("quick", derandomize=True, max_examples=40, deadline=None, database=None)
 settings.load_profile("quick")
+
+
+@pytest.hookimpl(optionalhook=True)
+def pytest_xdist_auto_num_workers():
+    """One more than the cores, as tests also wait: for Slurm, for killed runs to end, and for loops to be compiled."""
+    return cores() + 1
+
+
+def pytest_collection_modifyitems(items):
+    items.sort(key=lambda item: LONGEST.index(item.path.stem) if item.path.stem in LONGEST else len(LONGEST))
+    gc.freeze()  # or each full collection, here and in every fork, would go through all the imported modules
+
+
+@pytest.fixture(scope="module", autouse=True)
+def no_idle_jobs():
+    """A `Work` keeps its jobs for as long as the process lasts, which for a step is the right time."""
+    yield
+    for job in multiprocessing.active_children():
+        job.kill()
 
 
 @pytest.fixture(scope="session")
