@@ -7,22 +7,20 @@ from pathlib import Path
 import pytest
 from hypothesis import settings
 
-from srefuse.options import cores
-
 SHARED = Path(__file__).resolve().parents[2] / "shared"
 
 # The tests make several copies of the recipe, and this way each loop is compiled once for them all.
 os.environ.setdefault("NUMBA_CACHE_DIR", str(Path(__file__).resolve().parent / "__pycache__" / "loops"))
 
-# These files take the longest, in this order. They go first, so that the short ones can even out the workers' ends.
+# These files take the longest. They go first, so that the short ones can even out the workers' ends.
 LONGEST = [
     "test_demo",
+    "test_cluster",  # mostly waits for Slurm, while the demo's jobs can use both cores
     "test_real_recordings",
     "test_tutorial",
     "test_nist_presets",
     "test_ablations_page",
     "test_faults",
-    "test_cluster",
     "test_replacements",
     "test_verifier",
     "test_reruns",
@@ -35,12 +33,6 @@ LONGEST = [
 
 settings.register_profile("quick", derandomize=True, max_examples=40, deadline=None, database=None)
 settings.load_profile("quick")
-
-
-@pytest.hookimpl(optionalhook=True)
-def pytest_xdist_auto_num_workers():
-    """One more than the cores, as tests also wait: for Slurm, for killed runs to end, and for loops to be compiled."""
-    return cores() + 1
 
 
 def pytest_collection_modifyitems(items):
