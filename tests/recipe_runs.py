@@ -20,6 +20,7 @@ from srefuse.files.atomic import write_text
 FAULTS = Path(__file__).parent / "recipe" / "faults"
 SHARD = r"\.scratch/[^.].*/\d+$"  # the rename that finishes one
 STEPS = ["make_features", "train_background", "make_vectors", "enroll", "score"]
+STARTER = "import srefuse.stages.step, srefuse.cli._steps as steps; steps.serve(steps.code_state())"
 PRESET = """
 subsystems = ["gmm_mfcc", "cosine_8"]
 combiners = []
@@ -119,10 +120,13 @@ class Recipe:
     def step(self, name, *options, work=None, **settings):
         return self.call([self.root / "steps" / f"{name}.py", *options, work or self.work], work=work, **settings)
 
-    def steps(self, *options, first=STEPS[0], **settings):
-        """The steps that have work, which is quicker than run.sh."""
-        outcomes = [self.step(name, *options, **settings) for name in STEPS[STEPS.index(first) :]]
-        return Outcome(0, "".join(o.output for o in outcomes), [name for o in outcomes for name in o.renamed])
+    def steps(self, *options, first=STEPS[0]):
+        """The steps that have work, each with these options, started as run.sh starts them."""
+        calls = [[self.root / "steps" / f"{name}.py", *options, self.work] for name in STEPS[STEPS.index(first) :]]
+        (self.folder / "requests").write_text("".join(f"{word}\0" for call in calls for word in (len(call), *call)))
+        outcome = self.call(["bash", "-c", 'exec python3 -c "$0" 7<requests 8>replies', STARTER])
+        assert (self.folder / "replies").read_text() == "0\0" * len(calls), outcome.output
+        return outcome
 
     def call(self, command, status=0, fault="", work=None):
         """`status` is the one expected, or None for any."""

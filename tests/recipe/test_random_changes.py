@@ -1,6 +1,6 @@
 """After any sequence of changes, a run that succeeds gives the scores of a run in a new folder.
 
-A run here is run.sh's own start, then its steps. Each is a fork of this process, which saves nine tenths of the time.
+A run here is run.sh's own start, then its steps. Each is a fork of this process, which spares every run its imports.
 """
 
 import multiprocessing
@@ -20,11 +20,13 @@ import soundfile
 from recipe_runs import PRESET, bursts, write_corpus
 
 from srefuse.cli import _start
+from srefuse.cli._steps import import_working_modules
+from srefuse.engine.tasks import use_one_thread
 from srefuse.errors import run_program
 from srefuse.files.archive import read_ark, write_entry
 from srefuse.numerics.cepstra import power_spectrum
 from srefuse.numerics.gmm import train_gmm
-from srefuse.sources import find_recipe
+from srefuse.sources import LIBRARY, find_recipe, source_digests
 
 SEEDS = os.environ.get("CHANGE_SEEDS", "1").split()
 ROUNDS, LAST_STAGE = 7, 9
@@ -149,7 +151,11 @@ def scores(work):
 
 @pytest.mark.parametrize("seed", SEEDS)
 def test_every_run_that_succeeds_equals_a_fresh_one(tmp_path, seed):
-    train_gmm(np.log(power_spectrum(bursts(0, 0).astype(np.float32))), 2, 1)  # numba starts once, before the forks
+    # These happen once, before the forks.
+    train_gmm(np.log(power_spectrum(bursts(0, 0).astype(np.float32))), 2, 1)
+    import_working_modules()
+    source_digests(*LIBRARY.rglob("*.py"))
+    use_one_thread()
     lab = Experiment(tmp_path, seed)
     changes = [lab.change_a_setting, lab.change_a_setting, lab.change_audio, lab.change_a_table, lab.put_your_file]
     assert lab.run(lab.work)

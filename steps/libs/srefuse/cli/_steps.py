@@ -59,7 +59,7 @@ def serve(imported_code: dict[str, str]) -> None:
     words, last_seconds = _words(), 0.0
     while command := list(islice(words, int(next(words, "0")))):
         if last_seconds > IDLE_SECONDS:
-            _import_working_modules()
+            import_working_modules()
         is_edited = code_state() != imported_code
         sys.stdout.flush()
         gc.freeze()  # or the step's collections would copy every page that it shares
@@ -85,7 +85,7 @@ def _words() -> Iterator[str]:
 
 
 @cache
-def _import_working_modules() -> None:
+def import_working_modules() -> None:
     with suppress(Exception):  # a damaged module is for the step that needs it to report
         for name in WORKING_MODULES:
             import_module(name)
