@@ -10,10 +10,10 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from srefuse.files.archive import read_entry, read_scp
 from srefuse.files.datadir import DataDir
 from srefuse.stages.derived_sets import read_protocol
 from srefuse.stages.sides import StoredSide
+from srefuse.stages.work import Work
 from srefuse.verification import Verifier
 from srefuse.verification.audio import NewSide
 
@@ -44,7 +44,8 @@ def test_every_system_has_results_in_every_condition(work):
     [("mfcc", 36), ("lpcc", 36), ("tdct", 108), ("phone_mfcc", 39), ("glds_mfcc", 9139), ("mllr", 3120)],
 )
 def test_streams_have_the_papers_dimensions(work, stream, dimension):
-    arrays = [read_entry(entry) for entry in read_scp(work / "data" / "dev" / f"{stream}.scp").values()]
+    folder = Work(work, is_dry=True)
+    arrays = [folder.side("dev", utterance)[stream] for utterance in folder.data("dev").utterances]
     assert {array.shape[-1] for array in arrays if array.size} == {dimension}
 
 

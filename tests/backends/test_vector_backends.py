@@ -6,7 +6,7 @@ import pytest
 from numpy.testing import assert_allclose
 from scipy.sparse import csr_array
 
-from srefuse.backends import _transforms
+from srefuse.backends import _transforms, svm
 from srefuse.backends._subsystem import Subsystem
 from srefuse.backends.base import Enrolment
 from srefuse.backends.cosine import Cosine
@@ -200,3 +200,41 @@ def test_plda_by_gender_expects_speakers_to_differ_as_their_own_gender_does():
     assert own < pooled < wrong
     assert_allclose(scores(0.999999, "f"), scores(1, "f"), atol=1e-2)
     assert_allclose(scores(0.1, "u"), scores(1, "f"))  # a gender that the background lacks
+
+
+def long_sides(count, is_sparse, seed):
+    """Three sides a speaker, of 3,000 values. Dense ones lie far from the origin, beside their spread."""
+    rng, sides = np.random.default_rng(seed), []
+    for number in range(count):
+        if number % 3 == 0:
+            voice = rng.random(3000)
+        vector = voice + rng.random(3000)
+        at = np.flatnonzero(vector > 1.4)
+        sides.append(Side(sparse.pack(at, vector[at], 3000) if is_sparse else vector + 100, f"{seed}-{number // 3}"))
+    return sides
+
+
+@pytest.mark.parametrize(
+    ("is_sparse", "transforms", "fitted"),
+    [
+        (False, ["center"], 90),
+        (False, ["rank"], 90),
+        (True, ["rank"], 90),
+        (True, ["tfllr"], 90),
+        (True, ["length"], 20),
+    ],
+)
+def test_a_rounded_background_in_blocks_scores_as_the_exact_one(is_sparse, transforms, fitted, monkeypatch):
+    monkeypatch.setattr(svm, "BLOCK_ROWS", 25)
+    monkeypatch.setattr(svm, "MAX_FITTED_SIDES", fitted)
+    background, tested = [Side([], "mute"), *long_sides(89, is_sparse, 0)], long_sides(30, is_sparse, 1)
+    enrolments = [Enrolment(tested[n : n + 1], "u") for n in range(0, 30, 3)]
+    enrolments += [Enrolment(tested, "u"), Enrolment(background[70:71], "u", background[70].speaker)]
+    found, sizes = [], []
+    for is_rounded in False, True:
+        backend = Svm(**SHARED | {"transforms": transforms}, **SVM, round_background=is_rounded)
+        scorer = backend.scorer(model := backend.train(SimpleNamespace(sides=background)), {})
+        found.append(scorer.score(scorer.enroll(enrolments), tested[1::3], "u"))
+        sizes.append(sum(array.nbytes for name, array in model.items() if not name.startswith(("0/", "gram"))))
+    assert_allclose(found[1], found[0], atol=0.03 * found[0][:10].std())
+    assert sizes[1] < 0.35 * sizes[0]

@@ -57,26 +57,39 @@ def test_lpcc_is_the_cepstrum_of_the_all_pole_model(samples, order, count):
         assert_allclose(row[1:], expected[1 : count + 1], atol=2e-3)
 
 
-@given(st.integers(1, 30), st.integers(1, 3))
-def test_deltas_are_regression_slopes(length, width):
-    frames = np.random.default_rng(length).normal(size=(length, 2)).astype(np.float32)
+COLUMNS = st.sampled_from([1, 2, 16, 17, 36, 64, 65, 108])  # around the edges of a row of lanes
+
+
+@given(st.integers(1, 140), st.integers(1, 3), COLUMNS)
+def test_deltas_are_regression_slopes(length, width, columns):
+    frames = np.random.default_rng(length).normal(size=(length, columns)).astype(np.float32)
     lags = np.arange(-width, width + 1)
-    expected = [np.polyfit(lags, frames[np.clip(t + lags, 0, length - 1)], 1)[0] for t in range(length)]
-    assert_allclose(trajectories.with_deltas(frames, 1, width)[:, 2:], expected, atol=1e-5)
+
+    def slopes(rows):
+        return np.array([np.polyfit(lags, rows[t + lags], 1)[0] for t in range(width, len(rows) - width)])
+
+    first = slopes(np.pad(frames, ((2 * width, 2 * width), (0, 0)), "edge"))
+    expected = np.hstack([frames, first[width:-width], slopes(first)])
+    assert_allclose(trajectories.with_deltas(frames, 2, width), expected, atol=1e-5)
 
 
-def test_temporal_dct_matches_its_definition():
-    frames = np.random.default_rng(0).normal(size=(40, 36)).astype(np.float32)
-    found = trajectories.temporal_dct(frames, 16, 3)
-    assert found.shape == (40, 108)
-    assert_allclose(found[20], scipy.fft.dct(frames[12:28], axis=0, norm="ortho")[:3].ravel(), atol=1e-5)
+@given(st.integers(1, 140), st.sampled_from([3, 11, 16]), COLUMNS)
+def test_temporal_dct_matches_its_definition(length, block, columns):
+    frames = np.random.default_rng(length).normal(size=(length, columns)).astype(np.float32)
+    blocks = frames[(np.arange(length)[:, None] + np.arange(block) - block // 2).clip(0, length - 1)]
+    expected = scipy.fft.dct(blocks, axis=1, norm="ortho")[:, :3].reshape(length, -1)
+    assert_allclose(trajectories.temporal_dct(frames, block, 3), expected, atol=1e-5)
 
 
-def test_normalisation_uses_the_speech_frames_alone():
-    frames = np.random.default_rng(0).normal(3, 2, size=(100, 4)).astype(np.float32)
-    speech = frames[:30]
-    expected = (frames - speech.mean(axis=0)) / speech.std(axis=0)
-    assert_allclose(trajectories.normalise(frames, speech, True, True), expected, atol=1e-4)
+@given(st.integers(30, 900), COLUMNS, st.booleans(), st.booleans())
+def test_normalisation_uses_the_speech_frames_alone(length, columns, mean, variance):
+    frames = np.random.default_rng(length).normal(300, 2, size=(length, columns)).astype(np.float32)
+    kept, speech = np.arange(length)[::-2], np.arange(length // 3)
+    spoken = frames[speech].astype(float)
+    expected = (frames[kept] - mean * spoken.mean(axis=0)) / (spoken.std(axis=0) if variance else 1)
+    assert_allclose(trajectories.normalise(frames, kept, speech, mean, variance), expected, atol=1e-3)
+    with pytest.raises(ValueError, match="not among"):
+        trajectories.normalise(frames, kept + 1, speech, mean, variance)
 
 
 def test_warping_keeps_order_and_gives_a_standard_normal():

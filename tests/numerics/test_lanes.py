@@ -13,7 +13,7 @@ from scipy.special import logsumexp, softmax
 from scipy.stats import norm
 
 from srefuse.numerics import gmm_kernels, lanes
-from srefuse.numerics.gmm import Gmm
+from srefuse.numerics.gmm import Gmm, expand
 from srefuse.numerics.gmm_scoring import ModelBank
 
 SIZES = st.sampled_from([1, 5, 6, 7, 16, 17, 63, 64, 65, 97, 130])  # around the edges of rows, panels and blocks
@@ -61,6 +61,30 @@ def test_statistics_match_their_definition(components, dimensions, count, square
     assert_allclose(found.sums, posteriors.T @ frames, atol=1e-3)
     assert_allclose(found.squares, posteriors.T @ frames[:, : dimensions * squares] ** 2, atol=1e-3)
     assert_allclose(found.log_likelihood, logsumexp(joint(gmm.means), axis=1).sum(), rtol=1e-5)
+
+
+@given(SIZES, st.sampled_from([1, 9, 39, 70]), SIZES, st.sampled_from([1, 2]), st.sampled_from([0.01, 3.0, 9.0]))
+def test_pruned_moments_match_their_definition(components, dimensions, count, degree, depth):
+    gmm, frames, joint = mixture(components, dimensions, count)
+    below = joint(gmm.means) - joint(gmm.means).max(axis=1, keepdims=True)
+    is_clear = (np.abs(below + depth) > 1e-3).all(axis=1)  # rounding cannot decide for these frames
+    posteriors = softmax(np.where(below > -depth, below, -np.inf), axis=1)[is_clear]
+    panels = gmm_kernels.component_panels(gmm.coefficients)
+    found, _ = gmm_kernels.pruned_moments(panels, components, frames[is_clear], degree, depth)
+    assert_allclose(found, posteriors.T @ expand(frames[is_clear])[:, : 1 + degree * dimensions], atol=5e-3)
+
+
+@given(SIZES, st.integers(1, 4), SIZES, st.integers(0, 2))
+def test_moments_by_state_are_those_of_each_mixture_on_its_frames(size, states, count, degree):
+    gmm, frames, joint = mixture(size * states, 3, count)
+    path = np.random.default_rng(count).integers(-1, states + 1, count)
+    is_own = path[:, None] == np.arange(size * states) // size
+    own = np.where(is_own, joint(gmm.means), -np.inf)[is_own.any(axis=1)]
+    panels = np.stack([gmm_kernels.component_panels(part) for part in np.split(gmm.coefficients, states)])
+    found, log_likelihood = gmm_kernels.moments_by_state(panels, size, frames, path, degree)
+    expected = softmax(own, axis=1).T @ expand(frames[is_own.any(axis=1)])[:, : 1 + 3 * degree]
+    assert_allclose(found, expected, atol=1e-3)
+    assert_allclose(log_likelihood, logsumexp(own, axis=1).sum(), rtol=1e-5)
 
 
 def test_an_hour_of_frames_loses_no_precision():

@@ -56,10 +56,10 @@ def test_an_index_outside_the_vector_is_refused(index):
 @given(st.integers(0, 100))
 def test_ranks_are_the_share_of_the_background_below(seed):
     background, vectors = np.random.default_rng(seed).integers(-3, 4, (2, 20, 5 + 2 * seed)).astype(np.float32)
-    found = ranks.ranks(vectors, ranks.rank_table(background), 20)
+    found = ranks.ranks(vectors, *ranks.rank_table(background), 20)
     assert_allclose(found, (background < vectors[:, None]).mean(axis=1), atol=1e-6)
     background, vectors = background.clip(0), vectors.clip(0)
-    found = ranks.ranks(csr_array(vectors), ranks.rank_table(csr_array(background)), 20).toarray()
+    found = ranks.ranks(csr_array(vectors), *ranks.rank_table(csr_array(background)), 20).toarray()
     assert_allclose(found, (background < vectors[:, None]).mean(axis=1), atol=1e-6)
 
 

@@ -1,8 +1,8 @@
 """What a release stored must open, and score the same, in every later one. Never remake these archives.
 
 Each holds what its release wrote: a model that was exported from the synthetic demo with preset.toml, a speaker
-enrolled from enrolment.wav, a fuser of each method, and in expected.json that release's results. The model of 0.3.0 is
-adapted, and has a fallback.
+enrolled from enrolment.wav, and in expected.json that release's results. The model of 0.3.0 is adapted, and has a
+fallback. Where the fusers' format was new, the archive also has a fuser of each method.
 """
 
 import json
@@ -18,9 +18,9 @@ from srefuse.fusion.registry import load_fuser
 from srefuse.verification import Verifier
 
 
-@pytest.fixture(params=sorted(Path(__file__).parent.glob("*.tar.xz")), ids=lambda path: path.name)
+@pytest.fixture(params=sorted(path.name for path in Path(__file__).parent.glob("*.tar.xz")))
 def release(request, tmp_path):
-    shutil.unpack_archive(request.param, tmp_path, filter="data")
+    shutil.unpack_archive(Path(__file__).with_name(request.param), tmp_path, filter="data")
     return tmp_path, json.loads((tmp_path / "expected.json").read_text())
 
 
@@ -37,6 +37,7 @@ def test_an_exported_model_and_its_speaker_give_the_same_verdicts(release, name)
         assert now.llr == pytest.approx(then["llr"], abs=0.05)
 
 
+@pytest.mark.parametrize("release", ["0.1.0.tar.xz", "0.3.0.tar.xz"], indirect=True)
 def test_each_fuser_gives_the_same_ratios(release):
     folder, expected = release
     assert sorted(expected["ratios"]) == sorted(path.stem for path in folder.glob("fusers/*.npz")) != []

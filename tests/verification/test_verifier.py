@@ -74,7 +74,8 @@ def test_scores_equal_the_recipes(run, verifier, condition):
         sides = run.data.enrolments[condition.split("-")[0]][model]
         gender = run.data.gender[sides[0]]
         verifier.enroll(model, *map(run.audio, sides), gender=gender, replace=True, condition=condition)
-        verdict = verifier.verify(model, run.audio(test), condition=condition)
+        strict = Costs(1, 1, 1e-12)  # so that no ratio is a weak acceptance, which could get no verdict
+        verdict = verifier.verify(model, run.audio(test), strict, condition=condition)
         assert verdict.scores == pytest.approx({name: float(scores[name][index][2]) for name in SYSTEMS}, abs=0.01)
         assert verdict.llr == pytest.approx(float(llr), abs=0.01)
         assert sum(verdict.parts.values()) == pytest.approx(verdict.llr)
@@ -210,7 +211,7 @@ def test_a_newer_format_and_another_models_speaker_are_refused(run, verifier, fi
     verifier.enroll("one", files[0])
     copy = shutil.copytree(run.model, tmp_path / "copy")
     description = json.loads((copy / "model.json").read_text())
-    for change, message in (({"format_version": 3}, "upgrade"), ({"identity": "other"}, "another model")):
+    for change, message in (({"format_version": 4}, "upgrade"), ({"identity": "other"}, "another model")):
         (copy / "model.json").write_text(json.dumps(description | change))
         with pytest.raises(InputError, match=message):
             Verifier(copy).verify("one", files[1])

@@ -79,7 +79,12 @@ def _fit_lda(vectors: Matrix, speakers: Vector, size: int) -> Model:
 
 def _fit_rank(vectors: Matrix | csr_array, speakers: Vector, size: int) -> Model:
     sample = vectors[:: -(-vectors.shape[0] // MAX_RANK_ROWS)]
-    return {"table": ranks.rank_table(sample), "rows": np.array(sample.shape[0])}
+    values, bounds = ranks.rank_table(sample)
+    return {"sorted": values, "bounds": bounds, "rows": np.array(sample.shape[0])}
+
+
+def _ranked(vectors: Matrix | csr_array, model: Model) -> Matrix | csr_array:
+    return ranks.ranks(vectors, model["sorted"], model["bounds"], int(model["rows"]))
 
 
 def _affine(vectors: Matrix | csr_array, model: Model) -> Matrix | csr_array:
@@ -113,7 +118,7 @@ TRANSFORMS = {
     "variance": Transform(_fit_variance, _affine),
     "length": Transform(_fit_nothing, unit_length, takes_sparse=True),
     "tfllr": Transform(_fit_tfllr, _affine, takes_sparse=True),
-    "rank": Transform(_fit_rank, lambda v, m: ranks.ranks(v, m["table"], int(m["rows"])), takes_sparse=True),
+    "rank": Transform(_fit_rank, _ranked, takes_sparse=True),
     "pca": Transform(_fit_pca, _affine, takes_size=True),
     "whiten": Transform(_fit_whiten, _affine, takes_size=True),
     "residual": Transform(_fit_pca, _remove, takes_size=True),

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import ClassVar
 
 import numpy as np
 
@@ -13,6 +14,8 @@ from srefuse.kinds.base import Models, Side, Training
 
 
 class Cosine(VectorBackend, frozen=True):
+    is_compressible: ClassVar[bool] = True
+
     def train(self, data: Training) -> Model:
         return self.fit(data.sides)[0]
 

@@ -22,6 +22,7 @@ REMEMBERED_SIDES = 48  # whose statistics are kept for the next enrolments, whic
 class Gmm(Backend, frozen=True):
     family: ClassVar[str] = "gmm"
     reads_frames: ClassVar[bool] = True
+    is_compressible: ClassVar[bool] = True
 
     features: Stream
     ubm: ModelOf
@@ -45,7 +46,7 @@ class GmmScorer:
         @lru_cache(REMEMBERED_SIDES)
         def statistics(key: int, gender: str) -> gmm.Statistics:
             ubm = self._ubm(gender)
-            return ubm.statistics(self._frames(sides[key], ubm), squares=False)
+            return ubm.pruned_statistics(self._frames(sides[key], ubm), squares=False)
 
         for enrolment in enrolments:
             ubm = self._ubm(enrolment.gender)

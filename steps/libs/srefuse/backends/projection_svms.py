@@ -8,12 +8,13 @@ import numpy as np
 
 from srefuse.arrays import Matrix, Model, Vector
 from srefuse.backends import svm
+from srefuse.backends._negatives import Negatives
 from srefuse.backends._transforms import part_of
 from srefuse.backends.base import Enrolment, Scorer
 from srefuse.kinds.base import Count, Models, Side, Stream, Training
 
 
-class ProjectionSvms(svm.Svm, frozen=True):
+class ProjectionSvms(svm.Svm, frozen=True, kw_only=True):
     vectors: list[Stream]  # type: ignore[assignment]
     axes: Count  # that are whitened; the rest of the space is the residual
 
@@ -30,7 +31,7 @@ class ProjectionSvms(svm.Svm, frozen=True):
 
     def scorer(self, model: Model, models: Models) -> Scorer:
         parts = [(part, part_of(model, f"{index}:")) for index, part in enumerate(self.parts(self.axes))]
-        sizes = [own["background"].shape[1] + 1 for _, own in parts]
+        sizes = [Negatives(own).dimension + 1 for _, own in parts]
         return MeanScorer([part.scorer(own, models) for part, own in parts], np.cumsum([0, *sizes]))
 
 

@@ -91,8 +91,8 @@ def _hear(pieces: list[Piece], with_pitch: bool) -> tuple[Matrix, float | None]:
             continue
         bank = cepstra.filterbank(22, 20.0, RATE / 2, True)
         static = cepstra.filterbank_cepstra(cepstra.power_spectrum(samples), bank, CEPSTRA - 1, root=0.1)
-        spoken = trajectories.with_deltas(static, 1, 2)[vad.widened(is_speech, 5) & (sounds != vad.INTRUSION)]
-        frames.append(trajectories.normalise(spoken, spoken, True, True))
+        spoken = np.flatnonzero(vad.widened(is_speech, 5) & (sounds != vad.INTRUSION))
+        frames.append(trajectories.normalise(trajectories.with_deltas(static, 1, 2), spoken, spoken, True, True))
         if with_pitch:
             log_pitch, voicing, _ = track_pitch(samples, 55, 450, 0.42).T
             pitches.append(log_pitch[is_speech & (voicing > 0)])

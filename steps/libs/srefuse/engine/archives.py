@@ -132,6 +132,12 @@ class Archive(Artifact):
             _link_for(self.path).unlink(missing_ok=True)
         self._write_scp(self._offsets)
 
+    def remove(self) -> None:
+        if not self.is_foreign:
+            for path in self.scp, self.path, _link_for(self.path):
+                path.unlink(missing_ok=True)
+            self.digest, self._is_verified = ABSENT, False
+
     def _entries(self) -> Iterator[tuple[str, Array]]:
         if not self._has_users_scp():
             yield from ((key, array) for key, _, array in archive.read_ark(self.path))

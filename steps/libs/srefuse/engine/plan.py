@@ -39,7 +39,8 @@ class Node(msgspec.Struct, frozen=True):
     extracts: bool
     user_paths: list[str] = []
     extra: str = ""  # of pyproject.toml, which the kind needs installed
-    is_compressed: bool = False  # whether its stream is stored as Kaldi's compressed matrices
+    is_compressed: bool = False  # whether its stream, or a system's enrolled models, are stored rounded
+    is_derived: bool = False  # whether its stream is not stored, but computed by each reader
 
     @property
     def module(self) -> str:
@@ -146,7 +147,10 @@ def _check_changed_tables(config: Config, default: Config, sections: dict[str, s
             raise unknown(f"setting in [defaults.{kind}]", key, known)
 
 
-def _node(config: Config, section: str, name: str) -> Node:
+def _kind(config: Config, section: str, name: str) -> tuple[Any, str, bool]:
+    """A table's Kind, and its ENGINE_SETTINGS."""
+    if name not in config[section]:
+        raise unknown(f"table of [{section}]", name, config[section])
     table = with_likeness(config[section], name)
     kind = str(table.pop("kind", ""))
     with checking(f"{section}.{name}"):
@@ -158,12 +162,19 @@ def _node(config: Config, section: str, name: str) -> Node:
             raise unknown("setting", key, [*cls.__struct_fields__, *ENGINE_SETTINGS])
         train_on = msgspec.convert(table.pop("train_on"), str)
         augmented = msgspec.convert(table.pop("augmented"), bool)
-        built = msgspec.convert(table, cls)
+        return msgspec.convert(table, cls), train_on, augmented
+
+
+def _node(config: Config, section: str, name: str) -> Node:
+    built, train_on, augmented = _kind(config, section, name)
+    with checking(f"{section}.{name}"):
+        built = built.resolved(lambda other: _kind(config, section, other)[0], config["compress"])
+    cls = type(built)
     return Node(
         name=name,
         section=section,
         stage=int(STAGE_OF_FAMILY[cls.family] if section == "systems" else STAGE_OF_SECTION[section]),
-        kind=kind,
+        kind=cls.__module__.rpartition(".")[2],
         settings=msgspec.json.decode(msgspec.json.encode(built)),
         train_on=train_on,
         augmented=augmented,
@@ -174,7 +185,8 @@ def _node(config: Config, section: str, name: str) -> Node:
         extracts=cls.extractor is not Kind.extractor,
         user_paths=list(_named(built, UserPath)),
         extra=cls.extra,
-        is_compressed=config["compress"] and cls.is_compressible,
+        is_compressed=config["compress"] and cls.is_compressible and not built.is_derived,
+        is_derived=built.is_derived,
     )
 
 

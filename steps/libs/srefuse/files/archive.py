@@ -3,6 +3,7 @@
 Only kaldiio's plain matrix functions are called: its loaders would unpickle entries and run pipes.
 """
 
+import io
 import math
 import os
 import re
@@ -16,11 +17,12 @@ from kaldiio import matio
 
 from srefuse.arrays import Array
 from srefuse.errors import InputError
-from srefuse.files import compressed
+from srefuse.files import compressed, whole_numbers
 from srefuse.files.tables import clean_id, read_table, write_table
 
 MAX_KEY = 4096
 MAX_HEADER = 22
+BINARY = b"\0B"
 RANGE = r"(\d{1,15}:\d{1,15}|:)"
 LOCATION = re.compile(rf"(.+?)(?::(\d{{1,15}}))?(?:\[{RANGE}(?:,{RANGE})?\]|(?<!\]))")
 KEY = re.compile(rb"\s*(\S+)(?:[ \t]|(?=\s))")
@@ -35,6 +37,7 @@ LAYOUTS = {
     b"CM2": ("<8xii", 2, 0),
     b"CM3": ("<8xii", 1, 0),
 }
+DECODERS = {b"CM": compressed.decode, b"CM2": compressed.decode_two_bytes}
 
 
 class Entry(NamedTuple):
@@ -71,9 +74,13 @@ def write_scp(scp: Path, ark: Path, offsets: Mapping[str, int]) -> None:
 
 
 def read_entry(entry: Entry) -> Array:
-    with Path(entry.ark).open("rb") as file:
-        file.seek(entry.offset)
-        array = _read_array(file)
+    with io.FileIO(entry.ark) as file:  # a buffer would cost more than most entries do
+        head = os.pread(file.fileno(), MAX_HEADER, entry.offset)
+        if head.startswith(BINARY):
+            array = _read_binary(file, entry.offset, head)[0]
+        else:
+            file.seek(entry.offset)
+            array = _read_array(io.BufferedReader(file))
     return _in_ranges(array, entry) if entry.ranges else array
 
 
@@ -113,9 +120,12 @@ def write_entry(file: BinaryIO, key: str, array: Array, compress: bool = False) 
     file.write(f"{key} ".encode())
     if array.size == 0:  # Kaldi's only empty matrix is 0 x 0
         array = np.zeros((0,) * array.ndim)
-    array = np.ascontiguousarray(array, np.float32)
-    if compress and _shrinks(array):
-        file.write(compressed.encode(array))
+    is_bytes = array.dtype == np.uint8 and array.ndim == 2 and array.size > 0
+    array = array if is_bytes else np.ascontiguousarray(array, np.float32)
+    if compress and _shrinks(array) and not is_bytes:
+        file.write(_compressed(array))
+    elif is_bytes or whole_numbers.fits(array):
+        file.write(whole_numbers.encode(array))
     else:
         matio.write_array(file, array)
     return file.tell() - start
@@ -123,10 +133,19 @@ def write_entry(file: BinaryIO, key: str, array: Array, compress: bool = False) 
 
 def as_compressed(array: Array) -> Array:
     """What `write_entry` with `compress` makes of an array."""
-    return compressed.decode(compressed.encode(np.ascontiguousarray(array, np.float32))) if _shrinks(array) else array
+    if not _shrinks(array):
+        return array
+    entry = _compressed(np.ascontiguousarray(array, np.float32))
+    return compressed.decode(entry) if array.ndim == 2 else compressed.decode_two_bytes(entry)
+
+
+def _compressed(array: Array) -> bytes:
+    return compressed.encode(array) if array.ndim == 2 else compressed.encode_vector(array)
 
 
 def _shrinks(array: Array) -> bool:
+    if array.ndim == 1:
+        return len(array) > compressed.LONG_VECTOR
     return array.ndim == 2 and len(array) > 8 and array.size > 0  # as in Kaldi
 
 
@@ -141,36 +160,60 @@ def _keys(file: BinaryIO) -> Iterator[tuple[str, int]]:
 
 def _read_array(file: BinaryIO, skip: bool = False) -> Array:
     start = file.tell()
-    head = file.read(MAX_HEADER)
-    file.seek(start)
+    head = os.pread(file.fileno(), MAX_HEADER, start)
+    if head.startswith(BINARY):
+        array, end = _read_binary(file, start, head, skip)
+        file.seek(end)
+        return array
     try:
         with np.errstate(all="ignore"):  # whoever uses the values refuses those that are not finite
-            if not head.startswith(b"\0B"):
-                return _read_text_array(file)
-            end = start + _binary_size(head[2:]) + 2
-            if end > os.fstat(file.fileno()).st_size:
+            return _read_text_array(file)
+    except ValueError as error:
+        raise _damaged(file, start, error) from error
+
+
+def _read_binary(file: BinaryIO, start: int, head: bytes, skip: bool = False) -> tuple[Array, int]:
+    """The array that begins with `head`, and the offset of its end."""
+    try:
+        token, shape, header_bytes, size = _binary_layout(head)
+        # Checked before anything is read, so that a damaged header cannot ask for gigabytes.
+        if start + size > os.fstat(file.fileno()).st_size:
+            raise ValueError("it is cut off")
+        if skip:
+            return np.zeros(0, np.float32), start + size
+        if token in (b"FV", b"FM"):
+            array = np.empty(shape, "<f4")
+            file.seek(start + header_bytes)
+            if file.readinto(array.reshape(-1).view(np.uint8)) != array.nbytes:  # type: ignore[attr-defined]
                 raise ValueError("it is cut off")
-            if head.startswith(compressed.MARK) and not skip:
-                return compressed.decode(file.read(end - start))
-            array = np.zeros(0) if skip else matio.read_matrix_or_vector(file)
-            file.seek(end)
-            return array.astype(np.float32, copy=False)
+            return array, start + size
+        entry = os.pread(file.fileno(), size, start)
+        with np.errstate(all="ignore"):
+            return DECODERS.get(token, _through_kaldiio)(entry), start + size
     except (ValueError, AssertionError, struct.error) as error:
-        raise InputError(f"{file.name}: no whole float matrix or vector at byte {start} ({error})") from error
+        raise _damaged(file, start, error) from error
 
 
-def _binary_size(head: bytes) -> int:
-    """The bytes of an array. This is checked before it is read, so that a damaged header cannot ask for gigabytes."""
-    token = head.partition(b" ")[0]
+def _through_kaldiio(entry: bytes) -> Array:
+    return matio.read_matrix_or_vector(io.BytesIO(entry)).astype(np.float32, copy=False)
+
+
+def _damaged(file: BinaryIO, start: int, error: Exception) -> InputError:
+    return InputError(f"{file.name}: no whole float matrix or vector at byte {start} ({error})")
+
+
+def _binary_layout(head: bytes) -> tuple[bytes, tuple[int, ...], int, int]:
+    """An array's type and shape, and the bytes of its header and of the whole."""
+    token = head[len(BINARY) :].partition(b" ")[0]
     if token not in LAYOUTS:
         raise ValueError("it is another type")
     layout, value_bytes, column_bytes = LAYOUTS[token]
-    shape = struct.unpack_from(layout, head, len(token) + 1)
+    shape = struct.unpack_from(layout, head, len(BINARY) + len(token) + 1)
     if min(shape) < 0:
         raise ValueError("its size is negative")
-    if token == b"CM" and shape == (0, 0):  # Kaldi writes four bytes more for an empty one
-        return len(token) + 1 + struct.calcsize(layout) + 4
-    return len(token) + 1 + struct.calcsize(layout) + value_bytes * math.prod(shape) + column_bytes * shape[-1]
+    header_bytes = len(BINARY) + len(token) + 1 + struct.calcsize(layout)
+    spare = 4 if token == b"CM" and shape == (0, 0) else 0  # Kaldi writes four bytes more for an empty one
+    return token, shape, header_bytes, header_bytes + spare + value_bytes * math.prod(shape) + column_bytes * shape[-1]
 
 
 def _read_text_array(file: BinaryIO) -> Array:

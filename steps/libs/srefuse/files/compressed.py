@@ -1,16 +1,18 @@
-"""Kaldi's compressed matrix of one byte a value, "CM". kaldiio's code for it takes longer than making the features.
+"""Kaldi's compressed matrices. kaldiio's code for them takes longer than making the features.
 
-After the matrix's range and shape, each column has its minimum, quartiles and maximum as 16-bit steps of that range.
-Then come the bytes, column by column. They run linearly from each of those four values to the next.
+"CM" has one byte a value. After the matrix's range and shape, each column has its minimum, quartiles and maximum as
+16-bit steps of that range. Then come the bytes, column by column. They run linearly from each of those four values to
+the next.
 """
 
 import struct
 
 import numpy as np
 
-from srefuse.arrays import Matrix
+from srefuse.arrays import Array, Matrix, Vector
 
-MARK = b"\0BCM "
+MARK, TWO_BYTE_MARK = b"\0BCM ", b"\0BCM2 "
+LONG_VECTOR = 2048  # values, which no frame of features has
 HEADER = struct.Struct("<ffii")  # minimum, range, rows, columns
 STEPS = 65535
 KNOTS = np.array([0, 64, 192, 255], np.float32)  # the bytes that stand for the four values
@@ -41,6 +43,22 @@ def decode(entry: bytes) -> Matrix:
     matrix = np.empty((rows, columns), np.float32)
     from_codes(codes.reshape(columns, rows), _values(low, span, steps) @ SHARES, matrix)
     return matrix
+
+
+def encode_vector(vector: Vector) -> bytes:
+    """Kaldi's "CM2", of two bytes a value. Kaldi compresses no vectors, so it is a matrix of one row."""
+    low, span = vector.min(), np.float32(np.ptp(vector) or 1)
+    codes = np.rint((vector - low) / span * np.float32(STEPS)).astype("<u2")
+    return TWO_BYTE_MARK + HEADER.pack(low, span, 1, len(vector)) + codes.tobytes()
+
+
+def decode_two_bytes(entry: bytes) -> Array:
+    """A long matrix of one row comes back as the vector that it stands for."""
+    low, span, rows, columns = HEADER.unpack_from(entry, len(TWO_BYTE_MARK))
+    values = np.frombuffer(entry, "<u2", rows * columns, len(TWO_BYTE_MARK) + HEADER.size).astype(np.float32)
+    values *= np.float32(span / STEPS)
+    values += np.float32(low)
+    return values if rows == 1 and columns > LONG_VECTOR else values.reshape(rows, columns)
 
 
 def _values(low: float, span: float | np.float32, steps: Matrix) -> Matrix:

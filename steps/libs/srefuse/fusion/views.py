@@ -25,7 +25,7 @@ class View(NamedTuple):
     high: Vector
 
     def project(self, sides: Matrix) -> Matrix:
-        return ((sides - self.mean) @ self.axes).clip(self.low, self.high)
+        return (self.axes.T @ sides.T - (self.mean @ self.axes)[:, None]).clip(self.low[:, None], self.high[:, None]).T
 
     def coordinates(self, vectors: Matrix) -> Matrix:
         """(trials, 2, coordinates)."""

@@ -48,8 +48,8 @@ class Alignment(NamedTuple):
         phone, position = np.divmod(states, 3)
         is_new = position == 0
         is_new[1:] &= (phone[1:] != phone[:-1]) | (phone[1:] != SILENCE)
-        state_frames = np.zeros((is_new.sum(), 3), np.int64)
-        np.add.at(state_frames, (np.cumsum(is_new) - 1, position), frames)
+        places = 3 * (np.cumsum(is_new) - 1) + position
+        state_frames = np.bincount(places, frames, 3 * is_new.sum()).astype(np.int64).reshape(-1, 3)
         return cls((np.cumsum(frames) - frames)[is_new], phone[is_new], state_frames, word[is_new])
 
     def pack(self) -> Matrix:

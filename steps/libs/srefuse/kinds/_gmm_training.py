@@ -18,6 +18,7 @@ SAMPLE_PER_COMPONENT = 100
 MIN_SAMPLE = 20_000
 MAX_SAMPLED_SIDES = 1500
 SAMPLE_ITERATIONS = 3
+JOINED_FRAMES = 25_000  # of several sides, since adding up each side's statistics would cost more
 
 
 def shards(sides: Sequence[LabelledSide], size: int = 64) -> list[Sequence[LabelledSide]]:
@@ -58,9 +59,13 @@ def start_gmm(sides: Sequence[LabelledSide], stream: str, components: int) -> Mo
 def accumulate(model: Model, sides: Sequence[Side], stream: str, first: int, every: int) -> Model:
     gmm = Gmm.from_model(model)
     total = gmm.statistics(np.zeros((0, gmm.means.shape[1])))
-    for side in sides:
+    parts: list[Matrix] = []
+    for number, side in enumerate(sides, 1):
         if len(frames := side[stream][first % every :: every]):
-            total += gmm.statistics(frames)
+            parts.append(frames)
+        if parts and (number == len(sides) or sum(map(len, parts)) >= JOINED_FRAMES):
+            total += gmm.pruned_statistics(np.concatenate(parts))
+            parts = []
     return vars(total)
 
 

@@ -24,7 +24,8 @@ def standard_features(samples: Vector) -> Matrix:
         return np.zeros((0, 0), np.float32)
     bank = cepstra.filterbank(27, 100, RATE / 2 - 200, True)
     frames = trajectories.with_deltas(cepstra.filterbank_cepstra(cepstra.power_spectrum(samples), bank, 19), 2, 2)
-    normalised = [trajectories.normalise(frames, frames[speech], True, variance) for variance in (False, True)]
+    rows = np.arange(len(frames))
+    normalised = [trajectories.normalise(frames, rows, rows[speech], True, variance) for variance in (False, True)]
     return np.column_stack([*normalised, np.ones(len(frames), np.float32)])
 
 

@@ -12,6 +12,7 @@ from srefuse.arrays import FRAMES_PER_SECOND, Array, Matrix, Model
 from srefuse.errors import InputError
 from srefuse.kinds._alignment import NOISE, PHONES, Alignment
 from srefuse.kinds._dictionary import Transcript
+from srefuse.kinds._gmm_training import JOINED_FRAMES
 from srefuse.kinds._latest import Latest
 from srefuse.kinds.base import Count, Kind, Models, Positive, Side, Stream, Training
 from srefuse.numerics import hmm_search
@@ -19,7 +20,6 @@ from srefuse.numerics.gmm import components_for
 from srefuse.numerics.hmm import PhoneModels, spread_evenly
 
 JOB_FRAMES = 100_000
-JOINED_FRAMES = 25_000
 EM_STEPS = 4  # on each set of paths, once states have several Gaussians
 SLACK = 40  # frames by which a word may lie outside its stated time
 
@@ -76,7 +76,7 @@ def reestimated(hmm: PhoneModels, stream: str, sides: Sequence[Any], paths: Sequ
 
 
 def _joined(stream: str, sides: Sequence[Any], paths: Sequence[Array]) -> Iterator[tuple[Matrix, Array]]:
-    """The frames and states of several sides at a time, as adding up each side's statistics would cost more."""
+    """The frames and states of several sides at a time."""
     bounds = np.unique(np.cumsum([len(path) for path in paths]) // JOINED_FRAMES, return_index=True)[1].tolist()
     for first, end in pairwise([*bounds, len(paths)]):
         frames = [side[stream][: len(path)] for side, path in zip(sides[first:end], paths[first:end], strict=True)]

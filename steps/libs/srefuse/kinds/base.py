@@ -6,7 +6,7 @@ The recipe stores streams as ark/scp; `srefuse verify` computes them in memory w
 """
 
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from typing import Annotated, Any, ClassVar, NewType, Protocol
+from typing import Annotated, Any, ClassVar, NewType, Protocol, Self
 
 import msgspec
 
@@ -70,8 +70,17 @@ class Training(Protocol):
 
 
 class Kind(msgspec.Struct, frozen=True):
-    is_compressible: ClassVar[bool] = False  # whether its stream still serves when rounded to a byte a value
+    is_compressible: ClassVar[bool] = False  # whether its stream, or a back end's models, bear rounding
     extra: ClassVar[str] = ""  # the extra of pyproject.toml that the kind needs, which the recipe then installs
+
+    def resolved(self, kind_of: Callable[[str], "Kind"], compress: bool) -> Self:
+        """Override if a setting depends on those of another table, which `kind_of` gives by name."""
+        return self
+
+    @property
+    def is_derived(self) -> bool:
+        """Whether its stream is so cheap to compute from stored ones that each reader does so. It needs no model."""
+        return False
 
     def train(self, data: Training) -> Model:
         """Override to train a model on the background."""

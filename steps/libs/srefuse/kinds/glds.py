@@ -1,7 +1,7 @@
 """The mean polynomial expansion of a side's frames (Campbell 2002)."""
 
 from collections.abc import Callable
-from typing import Literal
+from typing import ClassVar, Literal
 
 import numpy as np
 
@@ -17,6 +17,8 @@ _means = Latest()  # which the two ways to divide share
 
 
 class Glds(Kind, frozen=True):
+    is_compressible: ClassVar[bool] = True
+
     features: Stream
     # Each monomial's mean is divided by its root mean square over background frames (the diagonal GLDS kernel),
     # or by its deviation over the side's own frames (Kajarekar 2005).

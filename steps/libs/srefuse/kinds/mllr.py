@@ -67,7 +67,7 @@ class Mllr(Kind, frozen=True):
                 return np.zeros(0, np.float32)
             fits = [hmm.log_likelihood(frames[::GENDER_STEP], states[::GENDER_STEP]) for hmm in hmms]
             gender = int(np.argmax(fits))
-            found = hmms[gender].statistics(frames, states)
+            found = hmms[gender].statistics(frames, states, squares=False)
             own = transforms[gender].of(found.counts, found.sums)
             composed = own[:, :, :-1] @ origins[gender]
             composed[:, :, -1] += own[:, :, -1]

@@ -66,13 +66,19 @@ def filterbank_levels(power: Matrix, bank: Matrix, root: float = 0) -> Matrix:
     return energies.T
 
 
+@cache
+def _to_correlation(order: int) -> Matrix:
+    """(order + 1, BINS): the inverse Fourier transform, from a power spectrum to its first lags."""
+    weights = np.full(BINS, 2.0)
+    weights[[0, -1]] = 1
+    return np.cos(np.outer(np.arange(order + 1), np.arange(BINS)) * 2 * np.pi / FFT_SIZE) * weights
+
+
 def linear_prediction_cepstra(power: Matrix, order: int, count: int) -> Matrix:
     """c0 (the log prediction error) to c[count] of each frame's all-pole model."""
     from srefuse.numerics.cepstra_kernels import all_pole_cepstra
 
-    weights = np.full(BINS, 2.0)
-    weights[[0, -1]] = 1
-    cosines = np.cos(np.outer(np.arange(order + 1), np.arange(BINS)) * 2 * np.pi / FFT_SIZE) * weights
+    cosines = _to_correlation(order)
     cepstra = np.empty((len(power), count + 1), np.float32)
     for start in range(0, len(power), BLOCK):
         correlation = cosines @ power[start : start + BLOCK].T.astype(np.float64)

@@ -18,18 +18,23 @@ class Mixture(NamedTuple):
 
     def expect(self, points: Matrix) -> tuple[Matrix, Vector]:
         """Each point's (clusters,) posteriors, and its log-likelihood."""
-        distances = (points[:, None] - self.means) ** 2 @ (1 / self.variances)
-        joint = np.log(self.weights) - (distances + np.log(2 * np.pi * self.variances).sum()) / 2
-        peak = joint.max(axis=1, keepdims=True)
+        distances = (1 / self.variances) @ _squared_offsets(points, self.means)
+        joint = np.log(self.weights)[:, None] - (distances + np.log(2 * np.pi * self.variances).sum()) / 2
+        peak = joint.max(axis=0)
         shares = np.exp(joint - peak)
-        totals = shares.sum(axis=1, keepdims=True)
-        return shares / totals, (peak + np.log(totals))[:, 0]
+        totals = shares.sum(axis=0)
+        return (shares / totals).T, peak + np.log(totals)
+
+
+def _squared_offsets(points: Matrix, means: Matrix) -> Matrix:
+    """(clusters, dimensions, points). The points come last, since numpy is slow along a short axis."""
+    return np.square(np.ascontiguousarray(points.T) - means[:, :, None])
 
 
 def maximise(points: Matrix, posteriors: Matrix, floor: Vector | float = 0.0) -> Mixture:
     counts = posteriors.sum(axis=0) + 1e-12
     means = posteriors.T @ points / counts[:, None]
-    variances = np.einsum("pc,pcd->d", posteriors, (points[:, None] - means) ** 2) / len(points)
+    variances = np.einsum("cp,cdp->d", posteriors.T, _squared_offsets(points, means)) / len(points)
     return Mixture(counts / counts.sum(), means, np.maximum(variances, floor))
 
 

@@ -10,6 +10,8 @@ from srefuse.arrays import Array, Matrix, Model, Vector
 
 MIN_COUNT = 1e-3
 MIN_FRAMES_PER_COMPONENT = 100
+PRUNED_FROM = 1024  # components. With fewer, pruning saves no time
+PRUNING_DEPTH = 9.0  # nats below a frame's best component. The rest hold about a thousandth of its posterior
 
 Hints = tuple[Matrix, Vector]  # log weights to add, (components, labels), and each frame's label
 
@@ -66,6 +68,16 @@ class Gmm:
     def statistics(self, frames: Matrix, squares: bool = True, hints: Hints | None = None) -> Statistics:
         """Without `squares`, that field has no columns and the work is a quarter less."""
         moments, log_likelihood = _kernels().moments(self._panels, len(self.weights), frames, 1 + squares, hints)
+        return self.as_statistics(moments, log_likelihood)
+
+    def pruned_statistics(self, frames: Matrix, squares: bool = True) -> Statistics:
+        """As `statistics`, but in a large mixture each frame counts only for its likely components."""
+        if len(self.weights) < PRUNED_FROM:
+            return self.statistics(frames, squares)
+        found = _kernels().pruned_moments(self._panels, len(self.weights), frames, 1 + squares, PRUNING_DEPTH)
+        return self.as_statistics(*found)
+
+    def as_statistics(self, moments: Matrix, log_likelihood: float) -> Statistics:
         counts, sums, squared = np.hsplit(moments, [1, 1 + self.means.shape[1]])
         return Statistics(counts[:, 0], sums, squared, np.array(log_likelihood))
 
@@ -155,7 +167,7 @@ def train_gmm(frames: Matrix, components: int, iterations: int, variance_floor: 
         gmm = gmm.split(min(2 * len(gmm.weights), components), rng)
         sample = frames[: max(50 * len(gmm.weights), 10_000)]
         for _ in range(4):
-            gmm = gmm.reestimated(gmm.statistics(sample), floor)
+            gmm = gmm.reestimated(gmm.pruned_statistics(sample), floor)
     for _ in range(iterations):
-        gmm = gmm.reestimated(gmm.statistics(frames), floor)
+        gmm = gmm.reestimated(gmm.pruned_statistics(frames), floor)
     return gmm

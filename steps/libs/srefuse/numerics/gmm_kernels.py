@@ -39,6 +39,36 @@ def moments(
     return lanes.from_panels(sums, components), log_likelihood
 
 
+def moments_by_state(panels: Array, size: int, frames: Matrix, states: Vector, degree: int) -> tuple[Matrix, float]:
+    """As `moments`, for mixtures of `size` end to end, of which `states` names each frame's. Other frames are left out.
+
+    `panels` has the `component_panels` of each mixture.
+    """
+    known = np.flatnonzero((states >= 0) & (states < len(panels)))
+    own = states[known].astype(np.min_scalar_type(len(panels)))
+    frames = _checked(frames[known[np.argsort(own, kind="stable")]], panels.shape[2])
+    bounds = np.append(0, np.bincount(own, minlength=len(panels)).cumsum())
+    sums, joint = (
+        lanes.zeros(*panels.shape[:2], 1 + degree * frames.shape[1]),
+        lanes.empty(panels.shape[1], BLOCK_FRAMES),
+    )
+    log_likelihood = _add_by_state(panels, frames, bounds, lanes.zeros(panels.shape[1], 1), joint, sums)
+    by_component = sums[..., :size].transpose(0, 1, 3, 2).reshape(len(sums), -1, sums.shape[2])[:, :size]
+    return by_component.astype(np.float64).reshape(-1, sums.shape[2]), log_likelihood
+
+
+def pruned_moments(panels: Array, components: int, frames: Matrix, degree: int, depth: float) -> tuple[Matrix, float]:
+    """As `moments`, without the components that are `depth` nats less likely than a frame's best."""
+    frames = _checked(frames, panels.shape[1])
+    width, joint = 1 + degree * frames.shape[1], lanes.empty(len(panels), BLOCK_FRAMES // 2)
+    sums, log_likelihood = np.zeros((components, width)), 0.0
+    for start in range(0, len(frames), FRAMES_IN_FLOAT32):
+        part = lanes.zeros(len(panels) * LANES, -(-width // LANES))
+        log_likelihood += _add_pruned(panels, frames[start : start + FRAMES_IN_FLOAT32], np.float32(depth), joint, part)
+        sums += part.reshape(len(part), -1)[:components, :width]
+    return sums, log_likelihood
+
+
 def top_components(coefficients: Matrix, frames: Matrix, count: int) -> tuple[Matrix, Matrix]:
     """Each frame's best components and their log(weight x density), both (frames, count), best first."""
     frames, shape = _checked(frames, coefficients.shape[1]), (len(frames), min(count, len(coefficients)))
@@ -63,17 +93,22 @@ def _checked(frames: Matrix, width: int) -> Matrix:
     return lanes.as_input(frames).reshape(len(frames), width // 2)
 
 
+@numba.njit
+def _expand(frames: Matrix, expanded: Matrix) -> None:
+    dimensions = frames.shape[1]
+    for t in range(len(frames)):
+        expanded[t, 0] = 1
+        for d in range(dimensions):
+            expanded[t, np.uint64(1 + d)] = value = frames[t, d]
+            expanded[t, np.uint64(1 + dimensions + d)] = value * value
+
+
 @compiled
 def _add_moments(panels: Array, frames: Matrix, boosts: Array, labels: Vector, joint: Array, sums: Array) -> float:
-    dimensions, log_likelihood = frames.shape[1], 0.0
-    expanded = np.ones((BLOCK_FRAMES, panels.shape[1]), np.float32)
+    expanded, log_likelihood = np.ones((BLOCK_FRAMES, panels.shape[1]), np.float32), 0.0
     for start in range(0, len(frames), BLOCK_FRAMES):
         count = min(BLOCK_FRAMES, len(frames) - start)
-        for t in range(count):
-            expanded[t, 0] = 1
-            for d in range(dimensions):
-                expanded[t, np.uint64(1 + d)] = value = frames[np.uint64(start + t), d]
-                expanded[t, np.uint64(1 + dimensions + d)] = value * value
+        _expand(frames[start : start + count], expanded)
         for panel in range(len(panels)):
             multiply(expanded[:count], panels[panel], joint[panel], False)
         for t in range(count):
@@ -92,6 +127,52 @@ def _add_moments(panels: Array, frames: Matrix, boosts: Array, labels: Vector, j
                 expanded[t, d] *= share
         for panel in range(len(panels)):
             multiply(expanded[:count, : sums.shape[1]].T, joint[panel], sums[panel], True)
+    return log_likelihood
+
+
+@compiled
+def _add_by_state(panels: Array, frames: Matrix, bounds: Vector, no_boosts: Array, joint: Array, sums: Array) -> float:
+    labels, log_likelihood = np.zeros(len(frames), np.int64), 0.0
+    for state in range(len(panels)):
+        own = frames[bounds[state] : bounds[state + 1]]
+        log_likelihood += _add_moments(panels[state], own, no_boosts, labels, joint, sums[state])
+    return log_likelihood
+
+
+@compiled
+def _add_pruned(panels: Array, frames: Matrix, depth: float, joint: Array, sums: Array) -> float:
+    """`sums` has a component's moments side by side in its lanes, so that each frame touches only a few rows."""
+    width, log_likelihood = panels.shape[1], 0.0
+    expanded = np.zeros((joint.shape[1], width + LANES), np.float32)
+    kept, posteriors = np.empty(len(sums), np.uint64), np.zeros(len(sums) + LANES, np.float32)
+    for start in range(0, len(frames), len(expanded)):
+        count = min(len(expanded), len(frames) - start)
+        _expand(frames[start : start + count], expanded)
+        for panel in range(len(panels)):
+            multiply(expanded[:count, :width], panels[panel], joint[panel], False)
+        for t in range(count):
+            peaks, totals, found = full(LOWEST), full(0), 0
+            for panel in range(len(panels)):
+                peaks = maximum(peaks, load(joint, (panel, t)))
+            peak = lanes.highest(peaks)
+            for panel in range(len(panels)):
+                bits = lanes.bits_above(load(joint, (panel, t)) - peak, -depth)
+                while bits:
+                    lane, bits = lanes.lowest_bit(bits), bits & (bits - np.uint64(1))
+                    kept[np.uint64(found)] = np.uint64(panel * LANES) + lane
+                    posteriors[np.uint64(found)] = joint[panel, t, lane]
+                    found += 1
+            store(posteriors, found, full(LOWEST))
+            for first in range(0, found, LANES):
+                row = lanes.exp(load(posteriors, first) - peak)
+                store(posteriors, first, row)
+                totals = totals + row
+            total = lanes.total(totals)
+            log_likelihood += peak + np.log(total)
+            for part in range(sums.shape[1]):
+                row = load(expanded, (t, part * LANES)) * (np.float32(1) / total)
+                for n in range(found):
+                    store(sums, (kept[n], part), row * posteriors[n] + load(sums, (kept[n], part)))
     return log_likelihood
 
 

@@ -8,10 +8,9 @@ import numpy as np
 from srefuse.arrays import Array, Matrix, Vector
 from srefuse.numerics import lanes
 from srefuse.numerics.gmm import Gmm
-from srefuse.numerics.lanes import EXP_LIMIT, LANES, compiled, if_above, load, multiply, store
+from srefuse.numerics.lanes import EXP_LIMIT, LANES, compiled, if_above, load, store
 
 BLOCK_FRAMES = 8192
-BLOCK_TERMS = 48  # frames of one component that are scored together
 BLOCK_MODELS = 64  # that are laid out at once: all of them would not stay in the processor's cache
 HELD_FRAMES = 2**18  # whose best components are kept while all the models pass over them
 FILL_COMPONENTS = 8  # whose lanes are filled together, in the processor's cache
@@ -30,12 +29,15 @@ class ModelBank:
     """From each model's `Gmm.mean_offsets`, and the logs of its weights over the UBM's if those are adapted too.
 
     With z the frame in a component's standard units, that component's density under a model is its density under the
-    background times exp(offset . z - |offset|^2 / 2): a product with [z, 1, log posterior].
+    background times exp(offset . z - |offset|^2 / 2): a product with [frame, 1].
     """
 
     def __init__(self, ubm: Gmm, offsets: Sequence[Matrix] | Array, log_weights: Matrix | None = None) -> None:
         self.ubm, self.offsets, self.log_weights = ubm, offsets, log_weights
-        self._means, self._scales = lanes.as_input(ubm.means), lanes.as_input(1 / ubm.deviations)
+        self._centre = (ubm.weights @ ubm.means).astype(
+            np.float32
+        )  # frames far from 0 would lose digits in the product
+        self._means, self._scales = lanes.as_input(ubm.means - self._centre), lanes.as_input(1 / ubm.deviations)
 
     def frame_log_ratios(self, frames: Matrix, top: int) -> Matrix:
         """(frames, models): log p(frame | model) - log p(frame | UBM), both over the UBM's `top` components."""
@@ -64,24 +66,29 @@ class ModelBank:
         joint -= np.log(np.exp(joint) @ np.ones(joint.shape[1], np.float32))[:, None]
         order = np.argsort(indices.ravel().astype(np.min_scalar_type(components)), kind="stable")
         bounds = np.append(0, np.bincount(indices.ravel(), minlength=components).cumsum())
-        return Terms(lanes.as_input(frames), order // joint.shape[1], joint.ravel()[order], bounds)
+        return Terms(
+            lanes.as_input(frames - self._centre),
+            (order // joint.shape[1]).astype(np.uint32),
+            joint.ravel()[order],
+            bounds,
+        )
 
     def _panels(self) -> Iterator[tuple[slice, Array]]:
-        """Each block of models, as (components, panels, dimensions + 2, LANES). It overwrites the one before."""
+        """Each block of models, as (components, panels, dimensions + 1, LANES). It overwrites the one before."""
         (components, dimensions), count = self._means.shape, len(self.offsets)
-        panels = lanes.zeros(components, -(-min(count, BLOCK_MODELS) // LANES), dimensions + 2)
+        panels = lanes.zeros(components, -(-min(count, BLOCK_MODELS) // LANES), dimensions + 1)
         for first in range(0, count, BLOCK_MODELS):
             models = slice(first, min(first + BLOCK_MODELS, count))
             for panel, start in enumerate(range(first, models.stop, LANES)):
                 own = lanes.as_input(np.asarray(self.offsets[start : start + LANES]))
-                _fill_panel(panels, panel, own.reshape(len(own), components, dimensions))
+                _fill_panel(panels, panel, own.reshape(len(own), components, dimensions), self._means, self._scales)
                 if self.log_weights is not None:
                     panels[:, panel, dimensions, : len(own)] += self.log_weights[start : start + LANES].T
             yield models, panels
 
     def _log_ratios(self, panels: Array, terms: Terms) -> Matrix:
         ratios = lanes.zeros(len(terms.frames), panels.shape[1])
-        _add_ratios(panels, self._means, self._scales, *terms, lanes.empty(BLOCK_TERMS), ratios)
+        _add_ratios(panels, *terms, lanes.empty(6), ratios)
         return np.log(ratios, out=ratios).reshape(len(ratios), panels.shape[1] * LANES)
 
 
@@ -98,7 +105,7 @@ def _blocks(tests: Sequence[Matrix]) -> list[list[tuple[int, Matrix]]]:
 
 
 @compiled
-def _fill_panel(panels: Array, panel: int, offsets: Array) -> None:
+def _fill_panel(panels: Array, panel: int, offsets: Array, means: Matrix, scales: Matrix) -> None:
     models, components, dimensions = offsets.shape
     for first in range(0, components, FILL_COMPONENTS):
         last = min(first + FILL_COMPONENTS, components)
@@ -106,39 +113,37 @@ def _fill_panel(panels: Array, panel: int, offsets: Array) -> None:
             for component in range(np.uint64(first), np.uint64(last)):
                 for d in range(dimensions):
                     panels[component, panel, d, model] = offsets[model, component, d]
+        for model in range(models, LANES):  # what the block before left would grow with each filling
+            panels[first:last, panel, :, model] = 0
         for component in range(first, last):
-            squares = lanes.full(0)
+            constant = lanes.full(0)
             for d in range(dimensions):
                 row = load(panels, (component, panel, d))
-                squares = row * row + squares
-            store(panels, (component, panel, dimensions), squares * -0.5)
-            store(panels, (component, panel, dimensions + 1), lanes.full(1))
+                slope = row * scales[component, d]
+                constant = constant - row * row * 0.5 - slope * means[component, d]
+                store(panels, (component, panel, d), slope)
+            store(panels, (component, panel, dimensions), constant)
 
 
 @compiled
 def _add_ratios(
-    panels: Array,
-    means: Matrix,
-    scales: Matrix,
-    frames: Matrix,
-    rows: Vector,
-    log_posteriors: Vector,
-    bounds: Vector,
-    terms: Matrix,
-    ratios: Array,
+    panels: Array, frames: Matrix, rows: Vector, log_posteriors: Vector, bounds: Vector, terms: Matrix, ratios: Array
 ) -> None:
-    dimensions = frames.shape[1]
-    inputs = np.ones((BLOCK_TERMS, dimensions + 2), np.float32)
     for component in range(len(panels)):
-        for start in range(bounds[component], bounds[component + 1], BLOCK_TERMS):
-            count = min(BLOCK_TERMS, bounds[component + 1] - start)
-            for t in range(count):
-                row = np.uint64(rows[start + t])
-                for d in range(dimensions):
-                    inputs[t, d] = (frames[row, d] - means[component, d]) * scales[component, d]
-                inputs[t, dimensions + 1] = log_posteriors[start + t]
-            for panel in range(panels.shape[1]):
-                multiply(inputs[:count], panels[component, panel], terms, False)
-                for t in range(count):
-                    term, place = load(terms, t), (rows[start + t], panel)
+        last = bounds[component + 1] - 1
+        for panel in range(panels.shape[1]):
+            own = panels[component, panel]
+            for t in range(bounds[component], last + 1, 6):
+                i, j, k = rows[t], rows[min(t + 1, last)], rows[min(t + 2, last)]
+                m, n, o = rows[min(t + 3, last)], rows[min(t + 4, last)], rows[min(t + 5, last)]
+                a, b, c, d, e, f = lanes.six_products(frames, i, j, k, m, n, o, own)
+                store(terms, 0, a)
+                store(terms, 1, b)
+                store(terms, 2, c)
+                store(terms, 3, d)
+                store(terms, 4, e)
+                store(terms, 5, f)
+                for step in range(min(6, last + 1 - t)):
+                    term = load(terms, step) + load(own, frames.shape[1]) + log_posteriors[t + step]
+                    place = rows[t + step], panel
                     store(ratios, place, load(ratios, place) + lanes.exp(if_above(term, EXP_LIMIT, EXP_LIMIT, term)))

@@ -7,16 +7,14 @@ from functools import cached_property
 import numpy as np
 
 from srefuse.arrays import Array, Matrix, Model, Vector
-from srefuse.compiling import cached_njit
+from srefuse.numerics import lanes
 from srefuse.numerics.gmm import Gmm, Statistics
-from srefuse.numerics.gmm_kernels import best_of_groups
+from srefuse.numerics.gmm_kernels import best_of_groups, component_panels, moments_by_state
 from srefuse.numerics.hmm_search import STATES, states_of
-from srefuse.numerics.lanes import as_input
 
 RELEVANCE = 10.0  # frames' worth of trust in a Gaussian's last estimate, which protects rare phones
 VARIANCE_FLOOR = 0.02  # of the variance over all states
 STAY_LIMITS = (0.1, 0.95)
-ROUND_WIDTH = 16  # a compiled loop is slow on values that do not fill a vector register
 
 
 @dataclass
@@ -47,32 +45,26 @@ class PhoneModels:
         return len(self.gaussians.weights) // len(self.stay)
 
     @cached_property
-    def _by_state(self) -> Array:
-        """(states, Gaussians a state, width): `Gmm.coefficients`, then zeros up to a multiple of ROUND_WIDTH."""
-        coefficients = self.gaussians.coefficients
-        padded = np.pad(coefficients, ((0, 0), (0, -coefficients.shape[1] % ROUND_WIDTH)))
-        return padded.reshape(len(self.stay), self.size, -1)
+    def _panels(self) -> Array:
+        by_state = list(map(component_panels, np.split(self.gaussians.coefficients, len(self.stay))))
+        return np.stack(by_state, out=lanes.empty(len(by_state), *by_state[0].shape[:-1]))
 
     def likelihoods(self, frames: Matrix) -> Matrix:
         """(frames, states), logs. A state's best Gaussian stands for its mixture, which spares every exponential."""
         return best_of_groups(self.gaussians.coefficients, self.size, frames)
 
-    def statistics(self, frames: Matrix, states: Vector) -> Statistics:
+    def statistics(self, frames: Matrix, states: Vector, squares: bool = True) -> Statistics:
         """Share each frame among the Gaussians of its state. A frame whose state is not the model's is left out."""
-        moments, width = np.zeros(self._by_state.shape, np.float32), self.gaussians.coefficients.shape[1]
-        log_likelihood = _accumulate(*self._checked(frames, states), self._by_state, moments)
-        moments = moments.reshape(len(self.gaussians.weights), -1)[:, :width].astype(np.float64)
-        counts, sums, squares = np.hsplit(moments, [1, 1 + frames.shape[1]])
-        return Statistics(counts[:, 0], sums, squares, np.array(log_likelihood))
+        return self.gaussians.as_statistics(*self._moments(frames, states, 1 + squares))
 
     def log_likelihood(self, frames: Matrix, states: Vector) -> float:
         """That of `statistics`, without its sums."""
-        return _accumulate(*self._checked(frames, states), self._by_state, np.zeros((0, 0, 0), np.float32))
+        return self._moments(frames, states, 0)[1]
 
-    def _checked(self, frames: Matrix, states: Vector) -> tuple[Matrix, Vector]:
+    def _moments(self, frames: Matrix, states: Vector, degree: int) -> tuple[Matrix, float]:
         if len(states) > len(frames) or frames.shape[1] != self.gaussians.means.shape[1]:
             raise ValueError(f"frames of shape {frames.shape} do not fit these phone models and {len(states)} states")
-        return as_input(frames), states.astype(np.int64)
+        return moments_by_state(self._panels, self.size, frames, states, degree)
 
     def reestimated(self, statistics: Statistics, visits: Vector) -> "PhoneModels":
         """The M-step. visits: how often the paths entered each state."""
@@ -112,35 +104,3 @@ def spread_evenly(spans: Iterable[tuple[int, int, Sequence[int]]], frames: int) 
             path[first:last] = states[np.arange(length) * len(states) // max(length, 1)] if len(states) else -1
         done = end
     return path
-
-
-@cached_njit(fastmath=True)
-def _accumulate(frames: Matrix, states: Vector, coefficients: Array, moments: Array) -> float:
-    """`moments` may be empty, for the log likelihood alone."""
-    shares, log_likelihood = np.empty(coefficients.shape[1], np.float32), 0.0
-    expanded, dimensions = np.zeros(coefficients.shape[2], np.float32), frames.shape[1]  # as `gmm.expand` makes it
-    expanded[0] = 1
-    for t, s in enumerate(states):
-        if not 0 <= s < len(coefficients):
-            continue
-        for d in range(dimensions):
-            expanded[np.uint64(1 + d)] = frames[t, d]
-        for d in range(dimensions):
-            expanded[np.uint64(1 + dimensions + d)] = frames[t, d] * frames[t, d]
-        peak = np.float32(-1e30)
-        for m in range(len(shares)):
-            joint = np.float32(0)
-            for d in range(len(expanded)):
-                joint += coefficients[s, m, d] * expanded[d]
-            shares[m], peak = joint, max(peak, joint)
-        total = np.float32(0)
-        for m in range(len(shares)):
-            shares[m] = np.exp(shares[m] - peak) if shares[m] > peak - 12 else 0
-            total += shares[m]
-        log_likelihood += peak + np.log(total)
-        for m in range(len(shares) if len(moments) else 0):
-            if shares[m] > 0:
-                share = shares[m] / total
-                for d in range(len(expanded)):
-                    moments[s, m, d] += share * expanded[d]
-    return log_likelihood

@@ -23,7 +23,7 @@ from srefuse.compiling import cached_njit
 intrinsic: Any = extending.intrinsic  # its annotations count an argument that callers do not pass
 _CHOSEN_FEATURES = vars(numba.config)["CPU_FEATURES"]
 _FEATURES = codegen.get_host_cpu_features() if _CHOSEN_FEATURES is None else _CHOSEN_FEATURES
-LANES = 64 if "+avx512f" in _FEATURES else 16  # so that the seven rows of `multiply` fill the registers
+LANES = 64 if "+avx512f" in _FEATURES else 16  # so that the seven rows of `six_products` fill the registers
 CACHE_LINE = 64  # bytes
 TILE = (96, 1024)  # rows and columns that stay in the processor's cache
 LOWEST = -3e38
@@ -138,6 +138,23 @@ def if_above(_: Any, left: Any, right: Any, then: Any, otherwise: Any) -> Any:
 
 
 @intrinsic
+def bits_above(_: Any, row: Any, limit: Any) -> Any:
+    """A 64-bit integer whose bit n says whether lane n is above the limit."""
+
+    def build(builder: Any, values: Any, limits: Any) -> Any:
+        bits = builder.bitcast(builder.fcmp_ordered(">", values, limits), ir.IntType(LANES))
+        return builder.zext(bits, ir.IntType(64))
+
+    return types.uint64(row, limit), _on_rows(build)
+
+
+@intrinsic
+def lowest_bit(_: Any, bits: Any) -> Any:
+    """The place of the lowest bit that is set."""
+    return bits(bits), lambda context, builder, signature, values: builder.cttz(values[0], cgutils.true_bit)
+
+
+@intrinsic
 def _times_two_to(_: Any, row: Any, exponents: Any) -> Any:
     """Multiply each lane by 2 ** n, where the whole number n is held in the lowest bits of `exponents`."""
 
@@ -198,17 +215,24 @@ def exp(row: Any) -> Any:
     return _times_two_to(two_to_f, rounded)
 
 
+@numba.njit(forceinline=True)
+def six_products(left: Matrix, i: int, j: int, k: int, m: int, n: int, o: int, right: Matrix) -> Any:
+    """These six rows of left @ right, where `right` is a panel. With one row of it, they just fill the registers."""
+    a = b = c = d = e = f = full(0)
+    for inner in range(left.shape[1]):
+        row = load(right, inner)
+        a, b, c = row * left[i, inner] + a, row * left[j, inner] + b, row * left[k, inner] + c
+        d, e, f = row * left[m, inner] + d, row * left[n, inner] + e, row * left[o, inner] + f
+    return a, b, c, d, e, f
+
+
 @numba.njit
 def multiply(left: Matrix, right: Matrix, out: Matrix, add: bool) -> None:
     """The first len(left) rows of the panel `out` become left @ right, or grow by it. `right` is a panel."""
     last = len(left) - 1
     for i in range(0, len(left), 6):
         j, k, m, n, o = min(i + 1, last), min(i + 2, last), min(i + 3, last), min(i + 4, last), min(i + 5, last)
-        a = b = c = d = e = f = full(0)
-        for inner in range(left.shape[1]):
-            row = load(right, inner)
-            a, b, c = row * left[i, inner] + a, row * left[j, inner] + b, row * left[k, inner] + c
-            d, e, f = row * left[m, inner] + d, row * left[n, inner] + e, row * left[o, inner] + f
+        a, b, c, d, e, f = six_products(left, i, j, k, m, n, o, right)
         if add:
             a, b, c = a + load(out, i), b + load(out, j), c + load(out, k)
             d, e, f = d + load(out, m), e + load(out, n), f + load(out, o)

@@ -65,10 +65,17 @@ def _newton_step(hessian: Matrix, gradient: Vector, lowest: Vector) -> Vector:
     step = np.linalg.solve(hessian, -gradient)
     if (step >= lowest).all():
         return step
-    from scipy.optimize import lsq_linear  # slow to import, and scoring never needs it
+    from scipy.optimize import nnls  # slow to import, and scoring never needs it
 
-    root = np.linalg.cholesky(hessian)
-    return lsq_linear(root.T, np.linalg.solve(root, -gradient), (lowest, np.inf), method="bvls", tol=1e-13).x
+    # With the free coefficients first, the last rows of the triangular factor concern the bounded ones alone.
+    order = np.argsort(np.isfinite(lowest), kind="stable")
+    free, root = np.isinf(lowest).sum(), np.linalg.cholesky(hessian[order][:, order]).T
+    corner, floor = root[free:, free:], lowest[order[free:]]
+    above = nnls(corner, corner @ (step[order[free:]] - floor), maxiter=100 * len(corner))[0]
+    change = floor + above - step[order[free:]]
+    step[order[:free]] -= np.linalg.solve(root[:free, :free], root[:free, free:] @ change)
+    step[order[free:]] = floor + above
+    return step
 
 
 def minimise(

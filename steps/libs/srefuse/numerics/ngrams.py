@@ -11,6 +11,8 @@ import numpy as np
 from srefuse.arrays import Matrix, Vector
 from srefuse.numerics.sparse import pack
 
+MAX_TABLE_RATIO = 16  # of possible n-grams to tokens, up to which counting in a table is quicker than sorting
+
 
 class Counts(NamedTuple):
     codes: Vector  # ascending
@@ -23,7 +25,10 @@ def count_ngrams(tokens: Vector, order: int, symbols: int) -> Counts:
     codes = np.zeros(length, np.int64)
     for position in range(order):
         codes = codes * symbols + tokens[position : position + length].astype(np.int64)
-    return Counts(*np.unique(codes, return_counts=True))
+    if symbols**order > MAX_TABLE_RATIO * length:
+        return Counts(*np.unique(codes, return_counts=True))
+    table = np.bincount(codes)
+    return Counts(found := np.flatnonzero(table > 0), table[found])
 
 
 def total_counts(parts: Iterable[Counts]) -> Counts:

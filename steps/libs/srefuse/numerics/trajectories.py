@@ -1,47 +1,44 @@
 """Operations along time on a (frames, coefficients) matrix."""
 
-import numpy as np
-from numpy.lib.stride_tricks import sliding_window_view
+from functools import cache
 
-from srefuse.arrays import Matrix
+import numpy as np
+
+from srefuse.arrays import Matrix, Vector
 from srefuse.numerics.cepstra import dct_basis
 
 
-def _repeat_edges(frames: Matrix, before: int, after: int) -> Matrix:
-    return np.concatenate([frames[:1]] * before + [frames] + [frames[-1:]] * after)
+def _filtered(frames: Matrix, taps: Matrix, before: int) -> Matrix:
+    if frames.size == 0:
+        return np.zeros((len(frames), frames.shape[1] * len(taps)), np.float32)
+    from srefuse.numerics.trajectory_kernels import filtered  # numba is slow to import
+
+    return filtered(frames, taps, before)
 
 
 def with_deltas(frames: Matrix, order: int, width: int) -> Matrix:
-    """Append `order` successive regression slopes, each over `width` frames to either side."""
-    count = len(frames)
-    parts = [frames]
-    scale = 1 / (2 * sum(lag**2 for lag in range(1, width + 1)))
+    """Append `order` successive regression slopes, each over `width` frames to either side, as Kaldi does."""
+    return _filtered(frames, _delta_taps(order, width), order * width) if order else frames
+
+
+@cache
+def _delta_taps(order: int, width: int) -> Matrix:
+    lags, filters = np.arange(-width, width + 1), [np.ones(1)]
     for _ in range(order):
-        padded = _repeat_edges(parts[-1], width, width)
-        slope = np.zeros(frames.shape, frames.dtype)
-        for lag in range(1, width + 1):
-            slope += lag * scale * (padded[width + lag :][:count] - padded[width - lag :][:count])
-        parts.append(slope)
-    return np.hstack(parts)
+        filters.append(np.convolve(filters[-1], lags / (lags @ lags)))
+    return np.array([np.pad(taps, (order - level) * width) for level, taps in enumerate(filters)], np.float32)
 
 
 def temporal_dct(frames: Matrix, block: int, count: int) -> Matrix:
     """The lowest `count` DCT coefficients of each stream, over the `block` frames around each frame."""
-    if len(frames) == 0:
-        return np.zeros((0, frames.shape[1] * count), frames.dtype)
-    blocks = sliding_window_view(_repeat_edges(frames, block // 2, (block - 1) // 2), block, axis=0)
-    return (dct_basis(block, count).T @ blocks.transpose(0, 2, 1)).reshape(len(frames), -1)
+    return _filtered(frames, dct_basis(block, count).T, block // 2)
 
 
-def normalise(frames: Matrix, speech: Matrix, mean: bool, variance: bool) -> Matrix:
-    """Remove from `frames` the mean and the variance that `speech` has."""
-    average = np.full(len(speech), 1 / len(speech), speech.dtype)  # BLAS sums columns faster than np.mean
-    centre = average @ speech
-    centred = speech - centre
-    result = frames if not mean else centred if frames is speech else frames - centre
-    if variance:
-        result = result / np.sqrt(average @ np.square(centred) + 1e-10)
-    return result
+def normalise(frames: Matrix, kept: Vector, speech: Vector, mean: bool, variance: bool) -> Matrix:
+    """The rows `kept`, without the mean and the variance that the rows `speech` have."""
+    from srefuse.numerics.trajectory_kernels import normalised
+
+    return normalised(frames, kept, speech, mean, variance)
 
 
 def warp(frames: Matrix, window: int) -> Matrix:

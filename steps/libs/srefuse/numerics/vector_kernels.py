@@ -1,4 +1,4 @@
-"""The compiled loops over whole vectors: products of sparse ones, and ranks."""
+"""The compiled loops over whole vectors: products of sparse ones, their indices, and ranks."""
 
 import numpy as np
 from scipy.sparse import csr_array
@@ -35,9 +35,21 @@ def count_at_or_above(table: Vector, bounds: Vector, keys: Vector, key_bounds: V
     """
     if len(bounds) != len(key_bounds) or bounds[-1] > len(table) or key_bounds[-1] != len(keys):
         raise ValueError("the groups do not fit the table and the keys")
-    counts = np.empty(len(keys), np.int64)
-    _count(*(_read_only(array, np.int64) for array in (table, bounds, keys, key_bounds)), counts)
+    counts, (bounds, key_bounds) = (
+        np.empty(len(keys), np.int32),
+        (_read_only(b, np.int64) for b in (bounds, key_bounds)),
+    )
+    _count(lanes.as_input(table), bounds, lanes.as_input(keys), key_bounds, counts)
     return counts
+
+
+def summed_gaps(gaps: Vector, starts: Vector, skip: int) -> Vector:
+    """The running sums of each row's gaps, as int32. A gap of `skip` counts in the sums, but gives none of its own."""
+    if starts[0] != 0 or (np.diff(starts) < 0).any() or np.count_nonzero(gaps != skip) != starts[-1]:
+        raise ValueError("the gaps do not fit the rows")
+    indices = np.empty(starts[-1], np.int32)
+    _sum_gaps(_read_only(gaps, np.uint8), _read_only(starts, np.uint64), skip, indices)
+    return indices
 
 
 def _read_only(array: Array, kind: type) -> Array:
@@ -81,6 +93,18 @@ def _add_products(
             store(products, row, load(products, row) + total)
         for column in range(len(block)):
             store(block, column, full(0))
+
+
+@compiled
+def _sum_gaps(gaps: Vector, starts: Vector, skip: int, indices: Vector) -> None:
+    at = np.uint64(0)
+    for row in range(len(starts) - 1):
+        place, end, index = starts[row], starts[row + 1], 0
+        while place < end:
+            index += gaps[at]
+            indices[place] = index
+            place += np.uint64(gaps[at] != skip)
+            at += np.uint64(1)
 
 
 @compiled

@@ -7,6 +7,8 @@ from functools import cache
 from pathlib import Path
 from typing import Any, cast
 
+import numpy as np
+
 from srefuse.arrays import Vector
 from srefuse.backends._subsystem import Subsystem
 from srefuse.backends.base import Enrolment
@@ -16,8 +18,9 @@ from srefuse.engine.artifacts import Artifact
 from srefuse.engine.plan import Node
 from srefuse.engine.tasks import Task, batches
 from srefuse.errors import InputError
-from srefuse.files.archive import read_entry
+from srefuse.files.archive import Entry, read_entry
 from srefuse.kinds.base import Side
+from srefuse.numerics.rounding import LONG, pack_model, unpack_model
 from srefuse.stages.derived_sets import protocol_artifact, read_protocol
 from srefuse.stages.sides import StoredSide, scp_entries, stored_model
 from srefuse.stages.user_files import user_files
@@ -100,18 +103,23 @@ def enrolled(work: Work, node: Node, set_name: str, kind: str) -> Archive:
         if set_name != COHORT:
             inputs.append(work.data(set_name).path / "enroll" / kind)
         code = [node.module, "stages.enrolment"]
-        return Archive(
-            work, path, node.stage, "steps/enroll.py", [node.settings, kind], code, inputs, is_replaceable=False
-        )
+        settings = [node.settings | {"compress": node.is_compressed}, kind]
+        return Archive(work, path, node.stage, "steps/enroll.py", settings, code, inputs, is_replaceable=False)
 
     return work.once(work.path / "exp" / "systems" / node.name / set_name / f"{kind}.ark", make)
+
+
+def read_model(entry: Entry) -> Vector:
+    """An enrolled model is stored as a vector, or as a matrix whose one row has the bytes of `pack_model`."""
+    stored = read_entry(entry)
+    return unpack_model(stored[0].astype(np.uint8)) if stored.ndim == 2 else stored
 
 
 def cohort_models(scp: Path | None, gender: str) -> list[Vector]:
     """Those of one gender in a cohort's archive. A system with no archive has none."""
     if scp is None:
         return []
-    if not (models := [read_entry(at) for name, at in scp_entries(scp).items() if name.startswith(f"{gender}-")]):
+    if not (models := [read_model(at) for name, at in scp_entries(scp).items() if name.startswith(f"{gender}-")]):
         raise InputError(f"the cohort has no model of gender '{gender}'")
     return models
 
@@ -169,7 +177,8 @@ def enroll_shard(folder: Path, system: StoredSubsystem, speakers: Speakers, impo
     for kind in {kind for kind, _ in speakers}:
         with shard_writer(folder / f"{kind}.ark") as write:
             for name in (name for own, name in speakers if own == kind):
-                write(name, vectors[kind, name])
+                model = vectors[kind, name]
+                write(name, pack_model(model)[None] if system.node.is_compressed and len(model) > LONG else model)
 
 
 def _tasks(

@@ -40,9 +40,9 @@ def passes(nodes: Sequence[Node]) -> Iterator[list[Node]]:
     """Runs of nodes that can all be trained, and then all be extracted in one pass over the sides."""
     together: list[Node] = []
     for node in nodes:
-        # Training reads streams from the disk. So does a node whose input is compressed, to see it as others will.
-        read = {*node.streams, *node.training_streams}
-        if any(other.name in read and (node.trains or other.is_compressed) for other in together):
+        # Training reads streams from the disk. So does a node whose input is rounded, to see it as others will.
+        read = [other for other in together if other.name in {*node.streams, *node.training_streams}]
+        if not node.is_derived and any(node.trains or other.is_compressed or other.is_derived for other in read):
             yield together
             together = []
         together.append(node)
@@ -51,10 +51,14 @@ def passes(nodes: Sequence[Node]) -> Iterator[list[Node]]:
 
 def extract(work: Work, nodes: Sequence[Node]) -> None:
     """Write data/<set>/<node>.ark and .scp for each of the nodes that gives a stream, on the sets that need it."""
-    nodes = [node for node in nodes if node.extracts]
+    for node in nodes:
+        for set_name in work.demand[node.name] if work.is_derived(node.name) else ():
+            work.stream(node.name, set_name).remove()  # if an earlier run stored it, as nothing would keep it current
+    nodes = [node for node in nodes if node.extracts and not work.is_derived(node.name)]
     for archive in filter(None, map(work.users_background, nodes if work.force else ())):
         archive.clear_way()  # first, as the derived sets follow the background
-    _extract(work, nodes)
+    _extract(work, [node for node in nodes if not node.is_derived])
+    _extract(work, [node for node in nodes if node.is_derived])  # stored after all, from what the disk now holds
     for node in nodes:
         check_sets_agree({name: work.stream(node.name, name) for name in work.demand[node.name]})
 
@@ -144,7 +148,8 @@ def _shards(work: Work, set_names: Sequence[str]) -> Iterator[list[StoredSide]]:
     recordings = defaultdict(list)
     for data in map(work.data, set_names):
         for utterance, segment in data.segment.items():
-            recordings[segment.recording].append((StoredSide(data.path, utterance), data.duration[utterance]))
+            side = StoredSide(data.path, utterance, derived=work.derived)
+            recordings[segment.recording].append((side, data.duration[utterance]))
     seconds = {name: sum(duration for _, duration in sides) for name, sides in recordings.items()}
     limit = min(SHARD_SECONDS, sum(seconds.values()) / MIN_SHARDS)
     for batch in batches(sorted(recordings), seconds.__getitem__, limit):

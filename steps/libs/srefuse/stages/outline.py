@@ -53,7 +53,7 @@ def outline(work: Work, stages: Container[int]) -> list[Item]:
 
 def _files(work: Work, node: Node) -> Files:
     files: Files = {work.model(node.name): partial(sizes.model_bytes, work, node)} if node.trains else {}
-    for name in work.demand[node.name] if node.extracts else ():
+    for name in work.demand[node.name] if node.extracts and not work.is_derived(node.name) else ():
         files[work.stream(node.name, name)] = partial(sizes.stream_bytes, work, node, name)
     if node.section == "systems":
         for (name, kind), archive in enrolled_archives(work, node).items():

@@ -17,7 +17,6 @@ from srefuse.engine.artifacts import Artifact
 from srefuse.engine.plan import Node
 from srefuse.engine.tasks import RESULT, Task, save_result
 from srefuse.errors import InputError
-from srefuse.files.archive import read_entry
 from srefuse.files.models import load_model
 from srefuse.stages.adaptation import StoredPlace, fit_place, place
 from srefuse.stages.enrolment import (
@@ -28,6 +27,7 @@ from srefuse.stages.enrolment import (
     has_cohort_models,
     is_imported,
     protocol,
+    read_model,
 )
 from srefuse.stages.score_files import Trials, check_scores, holds, import_scores, trials_of, write_scores
 from srefuse.stages.sides import StoredSide, scp_entries
@@ -105,7 +105,7 @@ def score_shard(
     groups = []
     for part in parts:
         entries = scp_entries(part.models_scp)
-        groups.append(([read_entry(entries[model]) for model in part.models], cohort_models(part.cohort_scp, gender)))
+        groups.append(([read_model(entries[model]) for model in part.models], cohort_models(part.cohort_scp, gender)))
     bank = Bank(subsystem := system.load(), groups, gender)
     values = [matrix[part.rows, part.columns] for matrix, part in zip(bank.score(tests, kind), parts, strict=True)]
     if local and gender in (adaptation := local.load(subsystem)).genders:

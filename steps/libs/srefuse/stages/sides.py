@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import lru_cache, wraps
 from pathlib import Path
 from typing import TypeVar
@@ -14,7 +14,7 @@ from srefuse.errors import InputError
 from srefuse.files import archive, ctm, models, tables
 from srefuse.files.audio import read_audio, resample
 from srefuse.files.datadir import DataDir
-from srefuse.kinds.base import Side
+from srefuse.kinds.base import Kind, Side
 
 T = TypeVar("T")
 
@@ -49,6 +49,7 @@ stored_model = _cached_by_file(models.load_model, CACHED_MODEL_BYTES)
 scp_entries = _cached_by_file(archive.read_scp)
 _words = _cached_by_file(ctm.ctm_reader)
 _table = _cached_by_file(tables.read_table)
+_scp_of = lru_cache(None)(lambda folder, stream: folder / f"{stream}.scp")  # a Path is slow to build and to hash
 _data_dir = lru_cache(None)(DataDir)
 _recording = lru_cache(2)(read_audio)  # a job takes a recording's utterances in turn, at our rate and a network's
 
@@ -60,9 +61,15 @@ class StoredSide:
     speaker: str = ""
     gender: str = "u"
     handset: str = ""
+    derived: Mapping[str, Kind] = field(default_factory=dict, compare=False, repr=False)  # the streams with no file
 
     def __getitem__(self, stream: str) -> Array:
-        return self.entry_in(self.folder / f"{stream}.scp")
+        if stream in self.derived:
+            try:
+                return np.ascontiguousarray(self.derived[stream].extractor({}, {})(self), np.float32)
+            except InputError as error:
+                raise InputError(f"{stream} of '{self.utterance}' in {self.folder.name}: {error}") from error
+        return self.entry_in(_scp_of(self.folder, stream))
 
     @property
     def seconds(self) -> float:

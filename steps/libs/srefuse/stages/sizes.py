@@ -8,9 +8,10 @@ from typing import NamedTuple
 
 from srefuse.arrays import FRAMES_PER_SECOND
 from srefuse.engine.plan import Node
+from srefuse.numerics.rounding import LONG
 from srefuse.stages.work import Work
 
-FLOAT = 4  # bytes
+FLOAT, ROUNDED = 4, 1.125  # bytes of a value, as it is and in a rounded model
 SPEECH_SHARE, WITH_CONTEXT_SHARE = 0.72, 0.86  # of the frames
 FRAMES_PER_COMPONENT = 100  # below which a GMM is made smaller
 PHONES = 40
@@ -39,7 +40,7 @@ def shape_of(work: Work, name: str) -> Shape:
         case "pitch":
             return Shape(3, FRAMES_PER_SECOND)
         case "alignment" | "tokenizer" | "phone_models":
-            return Shape(6, 10)
+            return Shape(3, 16)  # six whole numbers a phone, in half the bytes of floats
         case "feature_mapping":
             return frames
         case "glds":
@@ -67,11 +68,16 @@ def shape_of(work: Work, name: str) -> Shape:
 
 
 def stream_bytes(work: Work, node: Node, set_name: str) -> float:
-    (width, rows_per_second, stored_per_second), durations = shape_of(work, node.name), work.data(set_name).duration
+    width, rows_per_second, _ = shape_of(work, node.name)
     if rows_per_second:
-        value = 1 if node.is_compressed else FLOAT
-        return value * width * rows_per_second * _seconds(work, set_name)
-    return FLOAT * sum(min(width, stored_per_second * (seconds + 1)) for seconds in durations.values())
+        return (1 if node.is_compressed else FLOAT) * width * rows_per_second * _seconds(work, set_name)
+    value = FLOAT / 2 if node.is_compressed and width > LONG else FLOAT
+    return value * _vector_values(work, node.name, set_name)
+
+
+def _vector_values(work: Work, stream: str, set_name: str) -> float:
+    width, _, stored_per_second = shape_of(work, stream)
+    return sum(min(width, stored_per_second * (seconds + 1)) for seconds in work.data(set_name).duration.values())
 
 
 def model_bytes(work: Work, node: Node) -> float:
@@ -81,23 +87,27 @@ def model_bytes(work: Work, node: Node) -> float:
     sets, parts = work.training_sets(node), 2 if node.kind == "projection_svms" else 1
     sides = sum(len(work.data(name).utterances) for name in sets)
     share = len(path.read_bytes().splitlines()) / sides if (path := work.training_share(node)) else 1
-    vectors = sum(stream_bytes(work, work.plan[stream], name) for stream in node.streams for name in sets)
-    copies = 2 if "rank" in node.settings["transforms"] else 1  # the ranks' table holds the values again
-    return parts * (copies * share * vectors + len(node.streams) * FLOAT * (share * sides) ** 2)
+    values = sum(_vector_values(work, stream, name) for stream in node.streams for name in sets)
+    value = ROUNDED if node.settings["round_background"] else FLOAT
+    value += FLOAT * ("rank" in node.settings["transforms"])  # the ranks' table holds the values again
+    return parts * (share * value * values + len(node.streams) * FLOAT * (share * sides) ** 2)
 
 
 def speaker_bytes(work: Work, node: Node, seconds: float = math.inf) -> float:
     """The size of one model that is enrolled from so many seconds."""
     shapes = [shape_of(work, name) for name in node.streams if name in work.plan]
-    width = sum(shape.width for shape in shapes)
+    width, value = sum(shape.width for shape in shapes), ROUNDED if node.is_compressed else FLOAT
     match node.kind:
         case "gmm":
-            return FLOAT * width * _components(work, node.settings["ubm"])
+            return value * width * _components(work, node.settings["ubm"])
         case "svm":  # on sparse vectors, it keeps the speaker's own and a weight for each side of the background
-            return FLOAT * min(width, len(work.data("background").utterances) + shapes[0].stored_per_second * seconds)
+            return min(
+                value * width,
+                FLOAT * len(work.data("background").utterances) + value * shapes[0].stored_per_second * seconds,
+            )
         case "duration":
             return 20_000
-    return FLOAT * width
+    return value * width
 
 
 def score_bytes(work: Work, set_name: str, condition: str) -> float:

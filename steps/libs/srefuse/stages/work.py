@@ -1,19 +1,21 @@
 """A work folder: its configuration, plan, data directories and the artifacts of its nodes."""
 
-from collections.abc import Sequence
-from functools import cached_property
+from collections.abc import Callable, Sequence
+from functools import cache, cached_property
 from pathlib import Path
 
 from srefuse.corpus.layout import ADAPT, COHORT
 from srefuse.engine.archives import Archive
 from srefuse.engine.artifacts import Artifact
 from srefuse.engine.config import Stage
+from srefuse.engine.derived import Derived
 from srefuse.engine.folder import Folder
 from srefuse.engine.plan import SOURCES, Node, side_information
 from srefuse.errors import InputError, unknown
 from srefuse.files.ctm import read_ctm
 from srefuse.files.datadir import DataDir, listed_files
 from srefuse.files.models import load_model
+from srefuse.kinds.base import Kind
 from srefuse.stages.sides import AUGMENTED, CUTS, StoredSide, origin_of
 from srefuse.stages.user_files import external_files, is_external, user_files
 
@@ -131,13 +133,29 @@ class Work(Folder):
         sets["words"] = set(map(origin_of, sets["words"]))
         return {name: sorted(names) for name, names in sets.items()}
 
+    @cached_property
+    def is_derived(self) -> Callable[[str], bool]:
+        """Whether a stream is computed by its readers. It is stored after all once the user has put a file of it."""
+
+        @cache
+        def is_derived(name: str) -> bool:
+            if not self.plan[name].is_derived or name in side_information(self.config):
+                return False
+            return not any(self.stream(name, set_name).is_foreign for set_name in self.demand[name])
+
+        return is_derived
+
+    @cached_property
+    def derived(self) -> dict[str, Kind]:
+        return {name: node.build() for name, node in self.plan.items() if self.is_derived(name)}
+
     def side(self, set_name: str, utterance: str) -> StoredSide:
         """An utterance as kinds see it. It has labels only if its set is not one that is scored."""
         data = self.data(set_name)
         if set_name in ("dev", "eval"):
-            return StoredSide(data.path, utterance)
+            return StoredSide(data.path, utterance, derived=self.derived)
         labels = data.speaker[utterance], data.gender[utterance], data.handset.get(utterance, "")
-        return StoredSide(data.path, utterance, *labels)
+        return StoredSide(data.path, utterance, *labels, derived=self.derived)
 
     def model(self, name: str) -> Artifact:
         def make(path: Path) -> Artifact:
@@ -228,6 +246,15 @@ class Work(Folder):
                     inputs.append(folder.with_name("background") / "reco2stamp")
             elif name == "words":
                 inputs += [self.words(set_name), folder / "segments", folder / "utt2augment"]
+            elif self.is_derived(name):
+                inputs.append(self._derived_stream(self.plan[name], set_name))
             else:
                 inputs.append(self.stream(name, set_name))
         return inputs
+
+    def _derived_stream(self, node: Node, set_name: str) -> Artifact:
+        def make(path: Path) -> Artifact:
+            code, inputs = [node.module, "stages.sides"], self.inputs(node.streams, set_name)
+            return Derived(self, path, node.stage, STEP_OF_SECTION[node.section], node.settings, code, inputs)
+
+        return self.once(self.path / "data" / set_name / node.name, make)

@@ -24,7 +24,7 @@ from srefuse.errors import InputError
 from srefuse.files.atomic import temporary_for
 from srefuse.verification.migration import from_version_1
 
-FORMAT_VERSION = 2
+FORMAT_VERSION = 3
 PLACE = "place"
 TRAINED = ("models", "fusers", "cohorts", "impostors")  # the folders that an export writes
 

@@ -16,6 +16,7 @@ from srefuse.fusion.registry import load_fuser
 from srefuse.kinds.base import Side
 from srefuse.verification import layout
 from srefuse.verification.audio import Audio, NewSide
+from srefuse.verification.migration import with_rank_tables_of_version_3
 from srefuse.verification.recordings import Recording
 from srefuse.verification.stored_sides import KeptSide, load_cohort, load_sides
 
@@ -24,7 +25,7 @@ class ExportedModel:
     def __init__(self, folder: Path) -> None:
         self.description = layout.read_description(folder)
         self.folder = folder.absolute()
-        self.trained = cache(lambda name: load_model(layout.model_path(self.folder, name)))
+        self.trained = cache(self._trained)
         self.fuser = cache(lambda condition: load_fuser(layout.fuser_path(self.folder, condition)))
         self.subsystem = cache(self._subsystem)
         self.cohort = cache(self._cohort)
@@ -79,6 +80,9 @@ class ExportedModel:
         """A node's own model, and those that it names."""
         node = self.description.nodes[name]
         return self.trained(name) if node.trains else {}, {other: self.trained(other) for other in node.models}
+
+    def _trained(self, name: str) -> Model:
+        return with_rank_tables_of_version_3(load_model(layout.model_path(self.folder, name)))
 
     def _subsystem(self, name: str) -> Subsystem:
         return Subsystem(self.description.nodes[name].build(), *self.models_of(name), self.description.test_kinds)

@@ -10,10 +10,7 @@ from srefuse.arrays import RATE, Array, Model, Vector
 from srefuse.errors import InputError
 from srefuse.files.models import load_model_and_header, save_model
 from srefuse.kinds.base import Side
-
-LONG = 2048  # values. A longer vector is stored as bytes, which changes it by under 1% of its length
-BLOCK = 32  # values that share a scale
-EXACT = 32  # values at each end, where enrolled models keep their statistics and bias
+from srefuse.numerics.rounding import BLOCK, EXACT, LONG, to_codes
 
 
 @dataclass
@@ -55,9 +52,10 @@ def save_cohort(path: Path, arrays: Model, **header: int) -> None:
         tables[length] = [name for name, array in long.items() if len(array) == length]
         vectors = np.array([stored.pop(name) for name in tables[length]], np.float32)
         end = EXACT + (length - 2 * EXACT) // BLOCK * BLOCK
-        blocks = vectors[:, EXACT:end].reshape(len(vectors), -1, BLOCK)
-        steps = np.maximum(np.abs(blocks).max(axis=2, keepdims=True) / 127, np.float32(1e-30))
-        stored[f"{length}.bytes"], stored[f"{length}.steps"] = np.rint(blocks / steps).astype(np.int8), steps
+        codes, steps = (
+            part.reshape(len(vectors), -1, part.shape[1]) for part in to_codes(vectors[:, EXACT:end].ravel())
+        )
+        stored[f"{length}.bytes"], stored[f"{length}.steps"] = codes, steps
         stored[f"{length}.first"], stored[f"{length}.last"] = vectors[:, :EXACT], vectors[:, end:]
     save_model(path, stored, tables=tables, **header)
 
