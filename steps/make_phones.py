@@ -6,7 +6,7 @@ Tables  [phones]. Each runs the module of its kind, in steps/libs/srefuse/:
           alignment     kinds/alignment.py     each side's words, forced onto its frames
           tokenizer     kinds/tokenizer.py     HMMs of another language, from espeak-ng's speech or from yours
         Both kinds of HMM are trained and decoded by kinds/_phone_training.py.
-Reads   data/<set>/phone_mfcc.scp and words.ctm
+Reads   data/<set>/words.ctm, and phone_mfcc, which is derived from static_mfcc.scp
 Writes  exp/models/<table>.npz; data/<set>/<table>.ark and .scp, the alignments and phone-loop decodings
 """
 

@@ -10,6 +10,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 
+from srefuse.files.archive import read_entry, read_scp
 from srefuse.files.datadir import DataDir
 from srefuse.stages.derived_sets import read_protocol
 from srefuse.stages.sides import StoredSide
