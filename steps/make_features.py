@@ -11,7 +11,7 @@ Tables  [features]. Each runs the module of its kind, in steps/libs/srefuse/:
           mfcc, lpcc, tdct    kinds/mfcc.py, kinds/lpcc.py, kinds/tdct.py, with the deltas, speech selection and
                               normalisation of kinds/_front_end.py
 Reads   data/<set>/wav.scp, segments and reco2channel, and the audio
-Writes  data/<set>/<table>.ark and .scp
+Writes  data/<set>/<table>.ark and .scp, but nothing for a table that is derived from its `statics`
 """
 
 from srefuse.errors import run_program
