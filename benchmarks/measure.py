@@ -34,13 +34,14 @@ def timed(action: Callable[[], object]) -> Cost:
     return Cost(sum(os.times()[:4]) - sum(before[:4]), time.perf_counter() - start)
 
 
-def call(*command: object) -> int:
+def call(*command: object, statuses: Sequence[int] = (0,)) -> int:
     """Returns the peak memory in bytes of the largest process that the command started."""
     with tempfile.TemporaryFile() as log:
         environment = os.environ | {"SREFUSE_PYTHON": sys.executable}
         process = subprocess.Popen(list(map(str, command)), stdout=log, stderr=log, env=environment)
-        _, process.returncode, usage = os.wait4(process.pid, 0)
-        if process.returncode:
+        _, ending, usage = os.wait4(process.pid, 0)
+        process.returncode = os.waitstatus_to_exitcode(ending)
+        if process.returncode not in statuses:
             log.seek(0)
             raise InputError(f"{' '.join(map(str, command))} failed:\n{log.read()[-2000:].decode(errors='replace')}")
     return usage.ru_maxrss * (1 if sys.platform == "darwin" else 1024)

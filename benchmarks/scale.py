@@ -151,7 +151,7 @@ def main() -> None:
     add("fractions", type=float, nargs="+", metavar="FRACTION", help="such as 0.1 0.33")
     add("--corpus", default="demo", help="whose speech is repeated (%(default)s)")
     add("--seconds", type=float, default=SECONDS, help="of a side; the long test is 12 times this (%(default)s)")
-    add("--set", action="append", default=[], metavar="KEY=VALUE", help="for the recipe, such as compress=true")
+    add("--set", action="append", default=[], metavar="KEY=VALUE", help="for the recipe, such as compress=false")
     add("--scratch", type=Path, metavar="DIR", help="work here, and keep the last corpus and work folder")
     add("--out", type=Path, metavar="FILE", help="write the table here too")
     options = parser.parse()

@@ -82,6 +82,7 @@ def rerun_rows(corpus: str, work: Path) -> list[list[str]]:
     run_recipe(corpus, work)
     costs = {
         ("a rerun with nothing changed", "5 s"): run_recipe(corpus, work),
+        ("`--plan`, with nothing changed", ""): run_recipe(corpus, work, "--plan"),
         (f"`--set {FUSION_CHANGE}`, to a new report", "30 s"): run_recipe(corpus, work, "--set", FUSION_CHANGE),
     }
     run_recipe(corpus, work)  # so that the folder holds the default's results again

@@ -23,7 +23,9 @@ from srefuse.stages.sides import StoredSide
 from srefuse.verification import UnfamiliarAudioError, Verifier
 
 TRIALS = 300
-SPEAKERS = 10_000  # for `identify`
+SPEAKERS = 10_000
+ADAPTED = 70  # recordings
+HOUR = 3600 * RATE
 
 
 def milliseconds(actions: Iterable[Callable[[], object]]) -> str:
@@ -35,6 +37,25 @@ def milliseconds(actions: Iterable[Callable[[], object]]) -> str:
             action()
             seconds.append(time.process_time() - start)
     return f"{1000 * statistics.median(seconds):.0f} ms"
+
+
+def command_rows(folder: Path, speaker: str, audio: Path, size: str) -> list[list[str]]:
+    """Each command's CPU time from start to exit, at the best of two runs."""
+    commands = {
+        "verify": [speaker, audio],
+        "identify": [audio],
+        "embed": ["--force", "--out", folder / "vectors", audio],
+        "enroll": ["again", audio],
+        "list": [],
+        "remove": ["again"],
+    }
+
+    def seconds(name: str) -> float:
+        line = [sys.executable, "-m", "srefuse", name, folder / "model", *commands[name]]
+        return timed(partial(call, *line, statuses=(0, 1))).cpu  # 1 is a rejection
+
+    rounds = [[seconds(name) for name in commands] for _ in range(2)]
+    return [[f"`{name}`, {size}", f"{least:.2f} s"] for name, least in zip(commands, np.min(rounds, 0), strict=True)]
 
 
 def fill(verifier: Verifier, name: str) -> None:
@@ -86,15 +107,14 @@ def main() -> None:
         )
         model, own = trials[0][0], folder / "own.wav"
         soundfile.write(own, *audio[members[model][0]])
-        commands = {
-            "verify": ["verify", folder / "model", model, own],
-            "enroll": ["enroll", folder / "model", "--replace", "again", own],
-            "embed": ["embed", folder / "model", "--force", "--out", folder / "vectors", own],
-        }
+        soundfile.write(hour := folder / "hour.wav", np.concatenate([audio[n][0] for n in sorted(used)])[:HOUR], RATE)
+        for number, name in enumerate(rng.permutation(sorted(used))[:ADAPTED]):
+            soundfile.write(folder / f"place{number}.wav", *audio[name])
         rows = [["`export`", f"{export:.1f} s, {size / 1e6:.0f} MB"]]
-        for name, arguments in commands.items():
-            least = min(timed(partial(call, *command, *arguments)).cpu for _ in range(3))
-            rows.append([f"`{name}` of one file, from start to exit", f"{least:.2f} s"])
+        adapt = timed(partial(call, *command, "adapt", folder / "model", folder / "new", *folder.glob("place*"))).cpu
+        rows.append([f"`adapt` on {ADAPTED} files, with {len(gender)} speakers to carry over", f"{adapt:.1f} s"])
+        rows += command_rows(folder, model, own, f"{len(gender)} speakers")
+        rows += command_rows(folder, model, hour, f"{soundfile.info(hour).duration / 60:.0f} minutes of audio")[:-2]
         rows.append(
             [
                 "`verify` in a loaded model",
@@ -102,6 +122,7 @@ def main() -> None:
             ]
         )
         fill(verifier, model)
+        rows += command_rows(folder, model, own, f"{SPEAKERS:,} speakers")
         rows.append([f"`identify` among {SPEAKERS:,}, first query", milliseconds([partial(verifier.identify, own)])])
         rows.append(
             ["the same, later queries", milliseconds(partial(verifier.identify, audio[t]) for _, t, _ in trials[:50])]
