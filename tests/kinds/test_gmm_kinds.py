@@ -1,6 +1,7 @@
 """The kinds that rest on GMMs of channels, speakers and phones, against their definitions on made-up frames."""
 
 import itertools
+import tracemalloc
 from collections import Counter
 from types import SimpleNamespace
 
@@ -14,7 +15,7 @@ from srefuse.backends.base import Enrolment
 from srefuse.backends.gmm import Gmm as GmmBackend
 from srefuse.errors import InputError
 from srefuse.kinds._alignment import PHONES, Alignment
-from srefuse.kinds._gmm_training import store_gmms, stored_gmms
+from srefuse.kinds._gmm_training import accumulate, store_gmms, stored_gmms
 from srefuse.kinds.feature_mapping import FeatureMapping
 from srefuse.kinds.phone_supervector import PhoneSupervector
 from srefuse.kinds.phone_ubm import PhoneUbm
@@ -127,3 +128,16 @@ def test_enrolments_that_share_sides_get_the_models_that_they_get_alone():
     sides = [{"x": rng.normal(size=(50, 3)).astype(np.float32)} for _ in range(3)]
     enrolments = [Enrolment(own, "u") for own in (sides[:1], sides, sides[1:], sides[:1])]
     np.testing.assert_array_equal(scorer.enroll(enrolments), [scorer.enroll([own])[0] for own in enrolments])
+
+
+def test_a_pass_over_few_frames_of_many_sides_holds_few_of_the_sides():
+    class Fresh:
+        def __getitem__(self, stream):
+            return np.ones((20_000, 3), np.float32)
+
+    accumulate(ROOT.to_model(), [Fresh()], "frames", 0, 1000)  # loads the compiled loop
+    tracemalloc.start()
+    found = accumulate(ROOT.to_model(), [Fresh()] * 100, "frames", 0, 1000)
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert found["counts"].sum() == pytest.approx(2000, rel=1e-4) and peak < 5 * Fresh()["frames"].nbytes

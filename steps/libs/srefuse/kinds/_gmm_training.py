@@ -62,7 +62,7 @@ def accumulate(model: Model, sides: Sequence[Side], stream: str, first: int, eve
     parts: list[Matrix] = []
     for number, side in enumerate(sides, 1):
         if len(frames := side[stream][first % every :: every]):
-            parts.append(frames)
+            parts.append(frames.copy())  # or the view would hold on to all the side's frames
         if parts and (number == len(sides) or sum(map(len, parts)) >= JOINED_FRAMES):
             total += gmm.pruned_statistics(np.concatenate(parts))
             parts = []
