@@ -85,7 +85,8 @@ class Bench:
 
     def __init__(self, corpus: str, hours: float, folder: Path) -> None:
         self.corpus, self.hours, self.folder = corpus, hours, folder
-        changes = {"features": {"mfcc13": {"kind": "mfcc", "c0": True}}, "side_information": ["mfcc13", "pitch"]}
+        features = {"mfcc13": {"kind": "mfcc", "c0": True}, "sounds": {"detect": False}}  # energy alone, as in Kaldi
+        changes = {"features": features, "side_information": ["mfcc13", "pitch"]}
         config = load_config(RECIPE, [changes | {"combiners": []}], "gmm_mfcc,svm_mfcc")
         self.plan = make_plan(config, config)
 
@@ -109,7 +110,7 @@ class Bench:
         return [frames for frames in self.read("mfcc") if len(frames)]
 
     def extract(self, stream: str) -> Callable[[int], object]:
-        extractors = build_extractors([self.plan[name] for name in {"vad", stream}], {})
+        extractors = build_extractors([self.plan[name] for name in {"sounds", "vad", stream}], {})
         recordings = self.recordings
         ComputedSide(Audio(recordings[0]), extractors)[stream]  # loads compiled code, as a job does once
 

@@ -15,6 +15,7 @@ os.environ.setdefault("NUMBA_CACHE_DIR", str(Path(__file__).resolve().parent / "
 # These files take the longest. They go first, so that the short ones can even out the workers' ends.
 LONGEST = [
     "test_demo",
+    "test_random_changes",  # its many forks cost twice as much once other tests have filled the worker's memory
     "test_cluster",  # mostly waits for Slurm, while the demo's jobs can use both cores
     "test_real_recordings",
     "test_tutorial",
@@ -26,7 +27,7 @@ LONGEST = [
     "test_reruns",
     "test_options",
     "test_nist_recipe",
-    "test_random_changes",
+    "test_derived_streams",
     "test_prepare_folder",
     "test_embedding",
 ]
