@@ -6,5 +6,4 @@ cd "$(dirname "$0")/.."
 . ./path.sh
 unset PYTHONDONTWRITEBYTECODE # or each of the many programs that the tests start would compile the library again
 export OMP_NUM_THREADS=1 OPENBLAS_NUM_THREADS=1
-workers=$(($(getconf _NPROCESSORS_ONLN) + 1)) # one more, for the time that tests wait on the disk and on Slurm
-exec python3 -m pytest --numprocesses "$workers" --dist loadfile --no-loadscope-reorder "$@"
+exec python3 -m pytest --numprocesses auto --dist loadfile --no-loadscope-reorder "$@"
