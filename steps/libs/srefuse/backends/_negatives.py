@@ -25,10 +25,8 @@ def stored_rounded(vectors: Matrix | csr_array, number: int) -> Model:
     """One block. Dense vectors are rounded about their mean, which may be far larger than their spread."""
     if isinstance(vectors, csr_array):
         vectors.sort_indices()
-        values, part = (
-            vectors.data,
-            {"gaps": rounding.to_gaps(vectors.indices, vectors.indptr), "starts": vectors.indptr},
-        )
+        part = {"gaps": rounding.to_gaps(vectors.indices, vectors.indptr), "starts": vectors.indptr}
+        values = vectors.data
     else:
         part = {"mean": vectors.mean(axis=0)}
         values = (vectors - part["mean"]).ravel()

@@ -7,18 +7,16 @@ import shutil
 import sys
 import tempfile
 import time
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from functools import cache
 from pathlib import Path
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, NamedTuple
 
 from threadpoolctl import threadpool_limits
 
 from srefuse.arrays import Model
 from srefuse.errors import run_program
 from srefuse.files.models import save_model
-
-T = TypeVar("T")
 
 RESULT = "result.npz"
 M_TRIM_THRESHOLD, M_MMAP_THRESHOLD = -1, -3
@@ -52,19 +50,6 @@ class Task(NamedTuple):
     @property
     def cpu_seconds(self) -> float:
         return float((self.folder / "cpu_seconds").read_text())
-
-
-def batches(items: Iterable[T], size_of: Callable[[T], float], limit: float) -> Iterator[list[T]]:
-    """Runs of items that each just reach `limit`."""
-    batch, total = [], 0.0
-    for item in items:
-        batch.append(item)
-        total += size_of(item)
-        if total >= limit:
-            yield batch
-            batch, total = [], 0.0
-    if batch:
-        yield batch
 
 
 def save_result(folder: Path, function: Callable[..., Model], *arguments: Any) -> None:

@@ -62,10 +62,10 @@ class FrontEnd(Kind, frozen=True, kw_only=True):
             wanted = ", ".join(f"{key} = {msgspec.json.encode(value).decode()}" for key, value in STATIC.items())
             raise InputError(f"statics must name a front end with {wanted}")
         maker = next(cls for cls in type(self).__mro__ if "cepstra" in vars(cls))
+        if type(other) is not maker or type(other).trajectories is not FrontEnd.trajectories or other.statics:
+            return False
         names = {*other.__struct_fields__} - {*FrontEnd.__struct_fields__} | {"audio", "vad", "sounds"}
-        is_bare = type(other) is maker and maker.trajectories is FrontEnd.trajectories
-        is_same = all(getattr(self, name) == getattr(other, name) for name in names) if is_bare else False
-        return is_same and self.count <= other.count and not other.statics
+        return self.count <= other.count and all(getattr(self, name) == getattr(other, name) for name in names)
 
     def trajectories(self, cepstra: Matrix) -> Matrix:
         return trajectories.with_deltas(cepstra, self.deltas, self.delta_width)

@@ -10,6 +10,7 @@ import numpy as np
 from srefuse.arrays import Matrix, Model
 from srefuse.errors import InputError
 from srefuse.kinds.base import LabelledSide, Side, Training
+from srefuse.numerics.batches import batches
 from srefuse.numerics.gmm import Gmm, Statistics, components_for, train_gmm, variance_floor_for
 
 SHARD_WORK = 2e8  # frames x components: a second or two
@@ -59,13 +60,10 @@ def start_gmm(sides: Sequence[LabelledSide], stream: str, components: int) -> Mo
 def accumulate(model: Model, sides: Sequence[Side], stream: str, first: int, every: int) -> Model:
     gmm = Gmm.from_model(model)
     total = gmm.statistics(np.zeros((0, gmm.means.shape[1])))
-    parts: list[Matrix] = []
-    for number, side in enumerate(sides, 1):
-        if len(frames := side[stream][first % every :: every]):
-            parts.append(frames.copy())  # or the view would hold on to all the side's frames
-        if parts and (number == len(sides) or sum(map(len, parts)) >= JOINED_FRAMES):
-            total += gmm.pruned_statistics(np.concatenate(parts))
-            parts = []
+    # Copies, since a view would hold on to all of its side's frames.
+    sampled = (frames.copy() for side in sides if len(frames := side[stream][first % every :: every]))
+    for parts in batches(sampled, len, JOINED_FRAMES):
+        total += gmm.pruned_statistics(np.concatenate(parts))
     return vars(total)
 
 

@@ -16,10 +16,11 @@ from srefuse.corpus.stamps import digest_of
 from srefuse.engine.archives import Archive, shard_writer
 from srefuse.engine.artifacts import Artifact
 from srefuse.engine.plan import Node
-from srefuse.engine.tasks import Task, batches
+from srefuse.engine.tasks import Task
 from srefuse.errors import InputError
 from srefuse.files.archive import Entry, read_entry
 from srefuse.kinds.base import Side
+from srefuse.numerics.batches import batches
 from srefuse.numerics.rounding import LONG, pack_model, unpack_model
 from srefuse.stages.derived_sets import protocol_artifact, read_protocol
 from srefuse.stages.sides import StoredSide, scp_entries, stored_model

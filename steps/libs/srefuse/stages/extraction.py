@@ -16,9 +16,10 @@ from srefuse.corpus.stamps import digest_of
 from srefuse.engine.archives import Archive, shard_writer
 from srefuse.engine.artifacts import Artifact
 from srefuse.engine.plan import Node
-from srefuse.engine.tasks import Task, batches
+from srefuse.engine.tasks import Task
 from srefuse.errors import InputError
 from srefuse.kinds.base import Side
+from srefuse.numerics.batches import batches
 from srefuse.stages.sides import CUTS, ComputedSide, StoredSide, stored_model
 from srefuse.stages.training import train
 from srefuse.stages.user_files import check_sets_agree, cut_reader, external_reader, is_external

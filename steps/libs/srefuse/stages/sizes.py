@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from srefuse.arrays import FRAMES_PER_SECOND
 from srefuse.engine.plan import Node
-from srefuse.numerics.rounding import LONG
+from srefuse.files.compressed import LONG_VECTOR
 from srefuse.stages.work import Work
 
 FLOAT, ROUNDED = 4, 1.125  # bytes of a value, as it is and in a rounded model
@@ -71,7 +71,7 @@ def stream_bytes(work: Work, node: Node, set_name: str) -> float:
     width, rows_per_second, _ = shape_of(work, node.name)
     if rows_per_second:
         return (1 if node.is_compressed else FLOAT) * width * rows_per_second * _seconds(work, set_name)
-    value = FLOAT / 2 if node.is_compressed and width > LONG else FLOAT
+    value = FLOAT / 2 if node.is_compressed and width > LONG_VECTOR else FLOAT
     return value * _vector_values(work, node.name, set_name)
 
 

@@ -15,7 +15,7 @@ from srefuse.arrays import Vector
 from srefuse.engine.artifacts import Artifact
 from srefuse.engine.config import checking
 from srefuse.engine.plan import Node
-from srefuse.engine.tasks import Task, batches
+from srefuse.engine.tasks import Task
 from srefuse.errors import InputError
 from srefuse.files.audio import Source, read_audio
 from srefuse.files.ctm import Word, format_ctm, read_ctm, write_ctm
@@ -23,6 +23,7 @@ from srefuse.files.datadir import DataDir
 from srefuse.files.problems import gathering
 from srefuse.files.tables import clean_id, numbered_lines
 from srefuse.kinds.base import Share
+from srefuse.numerics.batches import batches
 from srefuse.numerics.sounds import classify_sounds
 from srefuse.numerics.vad import VOICE
 from srefuse.sources import find_recipe
