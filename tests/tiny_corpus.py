@@ -3,9 +3,11 @@
 import zlib
 
 import numpy as np
+import pytest
 import soundfile
 
 from prepare import prepare
+from srefuse.errors import InputError
 from srefuse.files.atomic import write_text
 
 
@@ -63,3 +65,10 @@ def run_stage(corpus, work, *settings, force=False):
 def installed(work):
     data = work / "data"
     return {str(path.relative_to(data)): path.read_text("utf-8") for path in data.glob("*/**/[!.]*") if path.is_file()}
+
+
+def refusal(corpus, work, *lines):
+    with pytest.raises(InputError) as caught:
+        run_stage(corpus, work, *lines)
+    assert not installed(work)
+    return str(caught.value)

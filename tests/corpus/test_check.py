@@ -1,17 +1,14 @@
-"""Faults that users of Kaldi-style recipes report: each gets the right result or a clear message."""
+"""Stage 0 on a corpus's tables: each usual fault gets the right result or a clear message."""
 
-import os
 import shutil
 import subprocess
 import sys
 from pathlib import Path
 
-import numpy as np
 import pytest
-import soundfile
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
-from tiny_corpus import installed, replace_in, run_stage, write_corpus, write_noise
+from tiny_corpus import installed, refusal, replace_in, run_stage, write_corpus
 
 from srefuse.errors import InputError
 from srefuse.files.audio import read_audio
@@ -20,25 +17,8 @@ from srefuse.files.datadir import DataDir
 REPOSITORY = Path(__file__).resolve().parents[2]
 
 
-@pytest.fixture
-def corpus(tmp_path):
-    return write_corpus(tmp_path / 'José\'s "own"  corpus')
-
-
-@pytest.fixture
-def work(tmp_path):
-    return tmp_path / "work"
-
-
 def tables_of(corpus):
     return sorted(path for path in corpus.glob("*/**/*") if path.is_file() and path.suffix != ".wav")
-
-
-def refusal(corpus, work, *lines):
-    with pytest.raises(InputError) as caught:
-        run_stage(corpus, work, *lines)
-    assert not installed(work)
-    return str(caught.value)
 
 
 def test_the_installed_set(corpus, work):
@@ -163,57 +143,6 @@ def test_a_wrong_corpus_path(corpus, work, tmp_path):
         assert message in refusal(path, work)
 
 
-def test_unreadable_audio_stops_the_run_or_is_dropped_with_a_count(corpus, work):
-    (corpus / "audio/eval1_a.wav").write_bytes(b"")
-    os.truncate(corpus / "audio/eval13_b.wav", 5000)
-    assert all(words in refusal(corpus, work) for words in ("is empty", "cut off", "corpus.drop_unreadable=true"))
-    notes = run_stage(corpus, work, "drop_unreadable = true")
-    assert "eval: dropped 2 unreadable recording(s), with 2 utterance(s) and 5 trial(s)" in notes
-    assert DataDir(work / "data/eval").trials("1side-1side")[:2] == (["eval13"] * 3, ["eval1_b", "eval1_c", "eval13_c"])
-    assert "eval13_b.wav" in (work / "data/dropped.txt").read_text()
-
-
-def test_damage_inside_a_file_is_found_by_decoding(corpus, work):
-    soundfile.write(corpus / "audio/eval1_a.wav", [0.0, np.nan], 8000, "FLOAT")
-    run_stage(corpus, work)
-    with pytest.raises(InputError, match="not numbers"):
-        run_stage(corpus, work, "decode_audio = true")
-
-
-def test_silent_clipped_and_very_short_audio_is_let_through(corpus, work):
-    for name in ("background1_a", "dev1_a", "eval1_a"):  # equal by chance
-        soundfile.write(corpus / f"audio/{name}.wav", np.zeros(12000), 8000)
-    for name, samples in {"eval1_b": np.zeros(0), "eval1_c": [0.5], "eval13_a": np.tile([1.0, -1.0], 8000)}.items():
-        soundfile.write(corpus / f"audio/{name}.wav", samples, 8000)
-    assert "eval: 2 utterance(s) are shorter than 1 s" in run_stage(corpus, work)
-    assert DataDir(work / "data/eval").duration["eval1_b"] == 0
-
-
-def test_a_copy_under_another_name_is_the_same_recording(corpus, work):
-    shutil.copy(corpus / "audio/background1_a.wav", corpus / "audio/eval1_c.wav")
-    assert refusal(corpus, work) == "'background1_a' in background and 'eval1_c' in eval are the same recording"
-
-
-def test_the_two_channels_of_a_call_may_lie_in_two_sets(corpus, work):
-    write_noise(corpus / "audio/dev1_a.wav", channels=2)
-    replace_in(corpus / "eval/wav.scp", "audio/eval1_a", "audio/dev1_a")
-    assert "--set corpus.channel=A" in refusal(corpus, work)
-    assert "same recording" in refusal(corpus, work, 'channel = "A"')
-    (corpus / "eval/reco2channel").write_text("eval1_a b\n")
-    run_stage(corpus, work, 'channel = "A"')
-    assert (installed(work)["dev/reco2channel"], installed(work)["eval/reco2channel"]) == ("dev1_a A\n", "eval1_a B\n")
-
-
-def test_a_pipe_with_segments_and_relative_paths(corpus, work):
-    replace_in(corpus / "dev/wav.scp", "audio/dev1_a.wav", "cat 'audio/dev1_a.wav' |")
-    run_stage(corpus, work)
-    dev, before = DataDir(work / "data/dev"), installed(work)["dev/reco2stamp"]
-    assert (len(read_audio(dev.source["dev1_a"])), dev.duration["dev1_a"]) == (12000, 1.25)
-    write_noise(corpus / "audio/dev1_a.wav", 2)
-    run_stage(corpus, work)
-    assert installed(work)["dev/reco2stamp"] != before
-
-
 def test_genders_are_in_every_set_or_in_none(corpus, work):
     (corpus / "dev/spk2gender").unlink()
     assert "no spk2gender in dev" in run_stage(corpus, work)
@@ -329,99 +258,3 @@ def test_a_mistyped_or_doubled_table_is_refused_and_any_other_is_named(corpus, w
 def test_a_third_column_in_utt2spk(corpus, work):
     replace_in(corpus / "dev/utt2spk", " dev1\n", " dev1 m\n")
     assert "utt2spk:1: expected 2 columns" in refusal(corpus, work)
-
-
-@pytest.mark.parametrize(
-    "line",
-    [
-        "{number} {model}.wav {test}.wav",
-        "{number} audio/{model}.WAV ./audio/{test}.flac",
-        "{model} {test} {word}",
-        "{model},m,{test},A,{word}",
-    ],
-)
-def test_a_list_of_pairs_needs_no_enrolments(corpus, work, line):
-    pairs = [("eval1_a", "eval1_b", 1), ("eval1_a", "eval13_b", 0), ("eval13_a", "eval1_c", 0)]
-    for name in ("enroll", "trials"):
-        shutil.rmtree(corpus / "eval" / name)
-    rows = [line.format(model=m, test=t, number=n, word=["imp", "tgt"][n]) for m, t, n in pairs]
-    (corpus / "eval/trials").write_text("\n".join(rows))
-    run_stage(corpus, work)
-    data = DataDir(work / "data/eval")
-    assert list(zip(*data.trials("1side-1side"), strict=True)) == pairs
-    assert data.enrolments == {"1side": {"eval1_a": ["eval1_a"], "eval13_a": ["eval13_a"]}}
-
-
-def test_a_file_name_that_fits_two_utterances_is_not_guessed(corpus, work):
-    for name in ("eval1_a", "eval13_a"):
-        write_noise(corpus / name / "00001.wav")
-        replace_in(corpus / "eval/wav.scp", f"audio/{name}.wav", f"{name}/00001.wav")
-    shutil.rmtree(corpus / "eval/enroll")
-    (corpus / "eval/trials/1side-1side").write_text("1 eval1_a/00001.wav eval1_b\n0 00001.wav eval1_b\n")
-    assert refusal(corpus, work).endswith(":2: '00001.wav' is no one utterance of the set, and there is no enroll/")
-
-
-def test_a_model_that_is_tested_on_its_own_audio_is_a_caution(corpus, work):
-    replace_in(corpus / "eval/trials/1side-1side", "eval1 eval1_b", "eval1 eval1_a")
-    assert "caution: eval: 1 target trial(s) test a model on its own audio" in run_stage(corpus, work)
-
-
-def test_an_unlabelled_set_as_a_folder_of_audio_or_as_tables(corpus, work):
-    run_stage(corpus, work)
-    for name in ("adapt/x.wav", "adapt/monday/x.flac"):
-        write_noise(corpus / name)
-    assert "genders are not used" not in run_stage(corpus, work)
-    assert installed(work)["adapt/utt2spk"] == "adapt-monday-x adapt-monday-x\nadapt-x adapt-x\n"
-    assert "dev/spk2gender" in installed(work)
-    (corpus / "adapt/wav.scp").write_text("call x.wav\n")
-    (corpus / "adapt/segments").write_text("one call 0 0.5\ntwo call 0.5 1.5\n")
-    (corpus / "adapt/utt2spk").write_text("one dev1\n")
-    assert "adapt: not used: utt2spk" in run_stage(corpus, work)
-    adapt = DataDir(work / "data/adapt")
-    assert (adapt.speaker, adapt.duration) == ({"one": "one", "two": "two"}, {"one": 0.5, "two": 1})
-
-
-def test_an_unlabelled_set_may_not_be_empty_or_hold_tested_audio(corpus, work):
-    (corpus / "adapt").mkdir()
-    assert "holds neither wav.scp nor audio" in refusal(corpus, work)
-    for name in ("background1_a", "eval1_a"):
-        shutil.copy(corpus / f"audio/{name}.wav", corpus / "adapt")
-    assert refusal(corpus, work) == "'adapt-eval1_a' in adapt and 'eval1_a' in eval are the same recording"
-
-
-def test_stereo_of_two_equal_channels_needs_none_named(corpus, work):
-    samples, rate = soundfile.read(corpus / "audio/eval1_a.wav")
-    soundfile.write(corpus / "audio/eval1_a.wav", np.column_stack([samples, samples]), rate)
-    run_stage(corpus, work)
-    assert read_audio(DataDir(work / "data/eval").source["eval1_a"]).tolist() == samples.tolist()
-
-
-def test_kaldi_gets_each_recordings_own_samples_whatever_its_format(corpus, work, kaldi, tmp_path):
-    write_noise(corpus / "audio/eval1_a.wav", channels=2)
-    write_noise(corpus / "audio/eval1_b.wav", channels=2, format="NIST", subtype="ULAW")
-    write_noise(corpus / "audio/eval1_c.wav", format="FLAC")
-    write_noise(corpus / "audio/eval13_a.wav", channels=2)
-    replace_in(corpus / "eval/wav.scp", "audio/eval13_a.wav", "cat audio/eval13_a.wav |")
-    (corpus / "eval/reco2channel").write_text("eval1_a B\neval1_b B\neval13_a B\n")
-    run_stage(corpus, work)
-    sources = DataDir(work / "data/eval").source
-    assert sources["eval1_b"] == (str(corpus / "audio/eval1_b.wav"), "B")
-    for name, source in sources.items():
-        soundfile.write(tmp_path / f"{name}.wav", (read_audio(source) * 32768).astype("i2"), 8000)
-    (tmp_path / "plain.scp").write_text("".join(f"{name} {tmp_path / name}.wav\n" for name in sources))
-    command = [kaldi / "compute-mfcc-feats", "--sample-frequency=8000", "--dither=0"]
-    ours, plain = (
-        subprocess.run([*command, f"scp:{scp}", "ark:-"], capture_output=True, check=True, env={}).stdout
-        for scp in (work / "data/eval/wav.scp", tmp_path / "plain.scp")
-    )
-    assert (ours, ours.count(b"\0BFM")) == (plain, 6)
-
-
-def test_a_nist_key_names_a_call_and_its_channel(corpus, work):
-    write_noise(corpus / "audio/call.sph", channels=2, format="NIST")
-    for name in ("eval1_b", "eval13_b"):
-        replace_in(corpus / "eval/wav.scp", f"{name}.wav", "call.sph")
-    (corpus / "eval/reco2channel").write_text("eval1_b A\neval13_b B\n")
-    (corpus / "eval/trials/1side-1side").write_text("eval1 m CALL a tgt\neval1 m call.sph B imp\n")
-    run_stage(corpus, work)
-    assert installed(work)["eval/trials/1side-1side"] == "eval1 eval1_b target\neval1 eval13_b nontarget\n"
