@@ -46,12 +46,18 @@ def read_trials(
     return [], [], np.zeros(0, np.int8)
 
 
-def _parse(path: Path, models: Ids, tests: Ids) -> scores.Trials | None:
+def list_blocks(path: Path) -> list[str]:
+    """A trial list's text. One that is past the limit is refused before it is read whole."""
     blocks, lines = [], 0
     for block in scores.text_blocks(path):
         blocks.append(block)
         if (lines := lines + block.count("\n")) > MAX_TRIALS:
             raise InputError(f"{path} has more than {MAX_TRIALS:,} lines, the limit for a trial list")
+    return blocks
+
+
+def _parse(path: Path, models: Ids, tests: Ids) -> scores.Trials | None:
+    blocks = list_blocks(path)
     try:
         trials = scores.read_trial_list(path, blocks=blocks, may_repeat=True)
         columns = (trials.models, models), (trials.tests, tests)

@@ -11,18 +11,14 @@ from srefuse.errors import InputError
 from srefuse.files import scores
 from srefuse.files.audio import SUFFIXES
 from srefuse.files.trial_layout import DELIMITERS, HEADINGS, split
-from srefuse.files.trials import MAX_TRIALS
+from srefuse.files.trials import list_blocks
 
 SPACES = "Where a name holds a space, put it in double quotes, or part the columns with tabs or commas"
 
 
 def read_names(path: Path, is_recording: Callable[[str], bool]) -> tuple[list[str], list[str]]:
     """The model and the test of each distinct trial, in the list's order."""
-    blocks, count = [], 0
-    for block in scores.text_blocks(path):
-        blocks.append(block)
-        if (count := count + block.count("\n")) > MAX_TRIALS:
-            raise InputError(f"{path} has more than {MAX_TRIALS:,} lines, the limit for a trial list")
+    blocks = list_blocks(path)
     if not any(block.strip() for block in blocks):
         raise InputError(f"{path} holds no trial")
     try:
